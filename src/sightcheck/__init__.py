@@ -1,0 +1,1 @@
+"""Measure whether multimodal models say what is really there."""

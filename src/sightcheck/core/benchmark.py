@@ -1,0 +1,147 @@
+"""What a benchmark is: it loads items, joins answers to them, and marks each answer."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from sightcheck.core.errors import unknown
+from sightcheck.core.judging import Judge
+from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.core.metric import Metric, Values
+from sightcheck.core.model import Finish
+from sightcheck.core.settings import parse_settings
+
+DEFAULT_PROTOCOL = "sightcheck"
+
+Status = Literal["ok", "unparsed", "failed", "missing"]
+AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in memory
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How the user set a benchmark up."""
+
+    data: Path | None = None
+    images: Path | None = None  # the folder of the images or clips
+    protocol: str = DEFAULT_PROTOCOL
+    options: Mapping[str, Any] = field(default_factory=dict)  # for the benchmark's `Settings`
+    fields: Mapping[str, str] = field(default_factory=dict)  # our field's name to the file's
+    seed: int = 0
+    needs_media: bool = False  # false when only scores are wanted
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    cluster: str  # the image, circular group or clip: what the bootstrap draws
+    question: str  # as the data has it
+    prompt: str  # as the model gets it
+    truth: Any  # plain JSON; None in a test split
+    medium: ImageFile | ClipFile | None = None
+    slices: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, Any] = field(default_factory=dict)  # plain JSON that marking needs
+    max_new_tokens: int | None = None  # where it differs from the benchmark's
+
+
+@dataclass(frozen=True)
+class Dataset:
+    items: Sequence[Item]
+    edition: str = ""  # a short name for the signature, such as "8910" or "MELD"
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    finish: Finish | None = None  # None when the file does not say
+    error: str | None = None
+    prompt: str | None = None  # what the model was asked, when the file says
+    record: Mapping[str, Any] = field(default_factory=dict)  # token use, and what was `sent`
+
+
+@dataclass(frozen=True)
+class Mark:
+    status: Status
+    parsed: Any = None  # plain JSON; None when unparsed
+    correct: bool | None = None  # None where an answer is neither right nor wrong
+    counts: Mapping[str, float] = field(default_factory=dict)  # what the metrics sum
+    detail: Mapping[str, Any] = field(default_factory=dict)  # plain JSON, for the report
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Marking:
+    marks: Sequence[Mark]  # one per answer, in order
+    skipped: Mapping[str, str] = field(default_factory=dict)  # metric to the reason
+    notes: Sequence[str] = ()
+    tables: Mapping[str, Any] = field(default_factory=dict)  # such as confusion matrices
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+S = TypeVar("S")
+
+
+class Benchmark(ABC, Generic[S]):
+    """A benchmark. The first line of its docstring is what `sightcheck list` shows.
+
+    The constructor reads no file. What is read later is kept, so scoring again is quick.
+    """
+
+    name: ClassVar[str]
+    Settings: ClassVar[type[Any]] = NoSettings
+    protocols: ClassVar[Mapping[str, int]] = {DEFAULT_PROTOCOL: 1}  # name to version
+    published: ClassVar[str] = DEFAULT_PROTOCOL
+    max_new_tokens: ClassVar[int]
+    strata: ClassVar[str | None] = None  # a slice dimension whose sizes the design fixes
+    judging: ClassVar[Literal["never", "optional", "required"]] = "never"
+    judge_sees_images: ClassVar[bool] = False
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.protocol = self.published if setup.protocol == "published" else setup.protocol
+        if self.protocol not in self.protocols:
+            raise unknown(f"{self.name} protocol", self.protocol, [*self.protocols, "published"])
+        self.settings: S = parse_settings(self.Settings, setup.options, f"{self.name} option")
+
+    @abstractmethod
+    def load(self) -> Dataset:
+        """The items to ask."""
+
+    @abstractmethod
+    def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
+        """The items that someone's answers are to, and those answers by item id."""
+
+    @abstractmethod
+    def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
+        """Read and count answers. None is missing or failed; a refusal has empty text."""
+
+    @abstractmethod
+    def metrics(self) -> Sequence[Metric]:
+        """Every metric, the primary one first."""
+
+    def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
+        """Counts that exist only for a whole cluster, given each cluster's summed item counts."""
+        return {}
+
+    def variant(self) -> Mapping[str, str]:
+        """Settings besides the protocol that change the score, in short, for the signature."""
+        return {}
+
+    def rubric(self) -> str:
+        """The fixed text of the judge's prompt; its hash goes into the signature."""
+        return ""
+
+    def judge_calls(self, items: Sequence[Item]) -> int:
+        """How many verdicts the items can need, at most."""
+        return 0 if self.judging == "never" else len(items)
+
+    def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:  # noqa: B027
+        """Write the answers in the layout of the benchmark's own tools, if it has one."""

@@ -1,0 +1,49 @@
+"""What a benchmark asks of a judge, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sightcheck.core.hashing import digest
+from sightcheck.core.media import ImageFile
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    prompt: str
+    schema: Mapping[str, Any]  # see `reply_schema`
+    image: ImageFile | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: Mapping[str, Any] | None  # follows the schema; None when the judge failed
+    replies: tuple[str, ...] = ()  # raw, one per attempt
+    error: str | None = None
+
+
+class Judge(Protocol):
+    def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
+        """One verdict per inquiry, in order."""
+
+
+def reply_schema(**fields: range | Sequence[str] | type[str]) -> dict[str, Any]:
+    """The JSON schema of a flat reply. A field is a whole number in a range, a choice or text."""
+
+    def describe(allowed: range | Sequence[str] | type[str]) -> dict[str, Any]:
+        if isinstance(allowed, type):
+            return {"type": "string"}
+        return {"type": "integer" if isinstance(allowed, range) else "string", "enum": [*allowed]}
+
+    return {
+        "type": "object",
+        "properties": {name: describe(allowed) for name, allowed in fields.items()},
+        "required": list(fields),
+        "additionalProperties": False,
+    }
+
+
+def as_data(label: str, text: str) -> str:
+    """Fence text for a judge. The tag holds the text's own hash, so the text cannot close it."""
+    tag = f"{label}-{digest(text)[:8]}"
+    return f"<{tag}>\n{text}\n</{tag}>"

@@ -1,0 +1,8 @@
+"""Sizes past which input is refused. Each is far above real use; docs/files.md lists them."""
+
+FILE_BYTES = 8 << 30
+UNPACKED_BYTES = 16 << 30
+LINE_CHARACTERS = 256 << 20
+JSON_DEPTH = 64
+IMAGE_PIXELS = 150_000_000
+CLIP_SECONDS = 3_600

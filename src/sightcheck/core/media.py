@@ -1,0 +1,49 @@
+"""Media twice over: as files that items point to, and decoded, as models receive them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+
+SAMPLE_RATE = 16_000
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A stretch of transcript. `end` is None when the data does not say when it was spoken."""
+
+    text: str
+    end: float | None = None
+
+
+@dataclass(frozen=True)
+class ClipFile:
+    path: Path
+    until: float | None = None  # nothing from this second on may reach the model
+    transcript: tuple[Speech, ...] = ()
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Image  # RGB and upright
+    original: tuple[str, bytes] | None = None  # MIME type and bytes, if they show just `pixels`
+
+
+@dataclass(frozen=True)
+class Footage:
+    frames: tuple[Image, ...]  # RGB and upright
+    times: tuple[float, ...]  # of each frame, in seconds from the start of the clip
+    duration: float
+    sound: NDArray[np.float32] | None = None  # mono, at SAMPLE_RATE
+    file: bytes | None = None  # an MP4 of the same stretch, with sound only if `sound` is set

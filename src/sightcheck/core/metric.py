@@ -1,0 +1,54 @@
+"""A metric is a function of summed counts, so that one definition serves for the value, its
+slices, its interval and a paired test."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]  # one per bootstrap draw; NaN where undefined
+Better = Literal["higher", "lower", "neither"]
+
+SHARE = (0.0, 1.0)
+PERCENT = (0.0, 100.0)
+UNBOUNDED = (0.0, math.inf)
+
+
+class Sums(Protocol):
+    def __getitem__(self, count: str) -> Values:
+        """A count summed over the items; zero if none has it."""
+
+    def by(self, dimension: str) -> Mapping[str, Sums]:
+        """The same sums for each value of a slice dimension that the items have."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    formula: Callable[[Sums], Values]
+    bounds: tuple[float, float] = PERCENT
+    better: Better = "higher"
+    sliced: bool = True  # also reported for each slice
+
+
+def ratio(above: Values, below: Values) -> Values:
+    """`above / below`, undefined where there is nothing to divide by."""
+    quotient: Values = np.divide(above, below, out=np.full(below.shape, np.nan), where=below > 0)
+    return quotient
+
+
+def mean(
+    name: str,
+    total: str,
+    over: str,
+    bounds: tuple[float, float] = PERCENT,
+    better: Better = "higher",
+) -> Metric:
+    """The metric that divides one count by another; in percent if its bounds are."""
+    scale = 100 if bounds == PERCENT else 1
+    return Metric(name, lambda sums: scale * ratio(sums[total], sums[over]), bounds, better)

@@ -1,0 +1,136 @@
+"""Scores and comparisons, and the JSON that they are stored and printed as."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from sightcheck.core.benchmark import Status
+from sightcheck.core.metric import Better
+from sightcheck.core.model import Finish
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval. None is undefined."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float | None  # None is unbounded
+    better: Better
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one item: a row of items.jsonl."""
+
+    id: str
+    status: Status
+    parsed: Any
+    correct: bool | None
+    truth: Any
+    question: str
+    response: str | None
+    finish: Finish | None
+    error: str | None
+    cluster: str
+    slices: Mapping[str, str]
+    medium: str | None  # the path of the image or clip
+    counts: Mapping[str, float]
+    detail: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model's score on one benchmark."""
+
+    benchmark: str
+    protocol: str
+    signature: str
+    complete: bool
+    counts: Mapping[str, int]
+    metrics: Mapping[str, Estimate]  # the primary one first
+    slices: Mapping[str, Mapping[str, Mapping[str, Estimate]]]  # dimension, value, metric
+    skipped: Mapping[str, str]  # metric to the reason
+    edition: str
+    scales: Mapping[str, Scale]
+    scoring: Mapping[str, str]  # the parts of the signature that say how answers were scored
+    options: Mapping[str, Any]
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    tables: Mapping[str, Any]
+    usage: Mapping[str, int]  # tokens, and how many replies were cut off, empty or refused
+    items: Sequence[Outcome] = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the items."""
+        return {f.name: _plain(getattr(self, f.name)) for f in fields(self) if f.name != "items"}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], items: Sequence[Outcome]) -> Result:
+        def estimates(metrics: Mapping[str, Any]) -> dict[str, Estimate]:
+            return {name: Estimate(**estimate) for name, estimate in metrics.items()}
+
+        typed = {
+            "metrics": estimates(stored["metrics"]),
+            "slices": {
+                dimension: {value: estimates(metrics) for value, metrics in values.items()}
+                for dimension, values in stored["slices"].items()
+            },
+            "scales": {name: Scale(**scale) for name, scale in stored["scales"].items()},
+        }
+        return cls(**{**stored, **typed}, items=items)
+
+
+@dataclass(frozen=True)
+class Run:
+    """An output folder, opened."""
+
+    name: str
+    settings: Mapping[str, Mapping[str, Any]]  # by benchmark: the model, decoding and so on
+    results: Mapping[str, Result]
+
+
+@dataclass(frozen=True)
+class Difference:
+    base: float | None
+    other: float | None
+    delta: float | None = None  # other minus base
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None  # corrected for the number of runs compared with the base
+    detectable: float | None = None  # the smallest true difference found 4 times in 5
+    verdict: str = "undefined"  # better, worse, higher, lower, or no detectable difference
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two runs on one benchmark, paired item by item."""
+
+    benchmark: str
+    base: str
+    other: str
+    metrics: Mapping[str, Difference]  # the primary one first
+    scales: Mapping[str, Scale]
+    items: int
+    complete: bool
+    settings: Mapping[str, tuple[Any, Any]]  # those that differ: the base's and the other's
+    warnings: Sequence[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (Estimate, Scale)):
+        return asdict(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    return value

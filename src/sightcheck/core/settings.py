@@ -1,0 +1,65 @@
+"""KEY=VALUE pairs, turned into the typed settings of a benchmark or a back end."""
+
+import dataclasses
+import json
+import types
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from sightcheck.core.errors import SightcheckError, unknown
+
+S = TypeVar("S")
+
+_WORDS = {"true": True, "false": False, "none": None}
+_NAMES = {bool: "true or false", int: "a whole number", float: "a number"}
+
+
+def literal(text: str) -> Any:
+    """The value that command-line text stands for: a number, a truth value, JSON, or itself."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def setting(default: Any, help: str) -> Any:
+    """A field of a settings dataclass, with the line that `sightcheck list` shows for it."""
+    return dataclasses.field(default=default, metadata={"help": help})
+
+
+def split_settings(kind: type[S], given: Mapping[str, Any]) -> tuple[S, dict[str, Any]]:
+    """The dataclass `kind` filled from `given`, and the pairs that it has no field for."""
+    hints = get_type_hints(kind)
+    known = {key: _convert(key, value, hints[key]) for key, value in given.items() if key in hints}
+    return kind(**known), {key: value for key, value in given.items() if key not in hints}
+
+
+def parse_settings(kind: type[S], given: Mapping[str, Any], what: str) -> S:
+    """Like `split_settings`, but a pair without a field is an unknown `what`."""
+    settings, rest = split_settings(kind, given)
+    if rest:
+        raise unknown(what, next(iter(rest)), get_type_hints(kind))
+    return settings
+
+
+def _convert(key: str, value: Any, hint: Any) -> Any:
+    if get_origin(hint) in (Union, types.UnionType):
+        if value is None:
+            return None
+        hint = get_args(hint)[0]
+    if get_origin(hint) is Literal:
+        if value not in get_args(hint):
+            raise unknown(key, str(value), map(str, get_args(hint)))
+        return value
+    if hint is Path:
+        return Path(str(value)).expanduser()
+    if hint is str:
+        return ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
+    if (hint is bool and value in (0, 1)) or (hint is float and type(value) is int):
+        return hint(value)
+    if hint in _NAMES and type(value) is not hint:
+        raise SightcheckError(f"{key}={value!r} is not valid: give {_NAMES[hint]}.")
+    return value

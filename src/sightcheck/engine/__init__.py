@@ -1,0 +1,1 @@
+"""Gets answers and verdicts: plan, de-duplicate, decode, execute, log and resume."""

@@ -1,0 +1,1 @@
+"""Bytes in and out: tables in any layout, media, downloads and output folders."""

@@ -1,0 +1,1 @@
+"""Text metrics, and the statistics over per-cluster counts."""

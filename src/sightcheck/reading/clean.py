@@ -1,0 +1,46 @@
+"""What a reader sees of a model's output: no private reasoning, no markup."""
+
+import re
+
+_THINK_TAG = re.compile(r"[<◁](/?)(?:think|thinking|thought|reasoning)[>▷]", re.IGNORECASE)
+_SPECIAL_TOKEN = re.compile(
+    r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn|end_of_utterance)>"
+)
+_FENCE = re.compile(r"```(?:[\w+-]{1,20}[ \t\r]*\n|json\b)?|~~~")
+_LINE_MARKUP = re.compile(r"\n[ \t]*(?:[-=*_]{3,}[ \t\r]*(?=\n|\Z)|(?:(?:#{1,6}|[-*+•>])[ \t]+)+)")
+_LINK = re.compile(r"!?\[([^\[\]\n]*)\]\([^()\s]*\)")
+_STRUCK_OUT = re.compile(r"~~[^~\n]+~~")
+# A star between spaces or digits multiplies, and an underscore inside a word is part of it.
+_STARS = re.compile(r"( \* |\d\*(?=\d))|\*+")
+_UNDERSCORES = re.compile(r"([^\W_]_+(?=[^\W_]))|_+")
+
+
+def visible(text: str) -> str:
+    """`text` without <think> blocks, end-of-turn tokens, code fences' markers and Markdown."""
+    # The checks before each pattern spare plain text, which is most text, a scan.
+    if "<" in text or "◁" in text:
+        text = _SPECIAL_TOKEN.sub("", _without_thinking(text))
+    if "`" in text or "~" in text:
+        text = _STRUCK_OUT.sub("", _FENCE.sub("\n", text)).replace("`", "")
+    text = _LINE_MARKUP.sub("\n", "\n" + text)
+    if "](" in text:
+        text = _LINK.sub(r"\1", text)
+    if "*" in text:
+        text = _STARS.sub(r"\1", text)
+    if "_" in text:
+        text = _UNDERSCORES.sub(r"\1", text)
+    return text.strip()
+
+
+def _without_thinking(text: str) -> str:
+    first, *rest = _THINK_TAG.split(text)
+    kept, thinking = [first], False
+    for closes, following in zip(rest[::2], rest[1::2], strict=True):
+        if closes and not thinking:  # The chat template opened the block, in the prompt.
+            if not following.strip() and len(kept) > 1:
+                continue
+            kept.clear()
+        thinking = not closes
+        if closes:
+            kept.append(following)
+    return " ".join(kept)

@@ -1,0 +1,5 @@
+"""Find the objects that a caption says are there."""
+
+from sightcheck.reading.objects.reader import Mention, ObjectReader
+
+__all__ = ["Mention", "ObjectReader"]

@@ -1,0 +1,54 @@
+"""Cut a text into lower-case words and marks, and find the way back to the text."""
+
+import re
+from functools import cached_property
+
+# Any character but a letter or digit is a token of its own, and so is each Chinese character.
+_MARK = re.compile(r"([^a-z0-9 \u00c0-\u1fff])")
+# Every change keeps the length, so that offsets hold. Markdown's emphasis becomes spaces.
+_PLAIN = str.maketrans("\n\r\t\xa0*_`’‐‑", ";      '--")
+END = "."
+_PADDING = [END] * 4
+
+
+def cut(text: str) -> list[str]:
+    """The tokens of a word or phrase."""
+    return " ".join(_MARK.split(_lower(text))).split()
+
+
+class Tokens:
+    """A text's tokens, with full stops on both sides so that a rule may look past either end."""
+
+    def __init__(self, text: str) -> None:
+        self._text = _lower(text)
+        pieces = _MARK.split(self._text)
+        self.words = [*_PADDING, *" ".join(pieces).split(), *_PADDING]
+        self._spaced = f" {' '.join(pieces[::2])} "
+        self._cursor = 0
+
+    @cached_property
+    def distinct(self) -> frozenset[str]:
+        """The words that occur."""
+        return frozenset(self.words)
+
+    def locate(self, first: int, stop: int) -> tuple[int, int]:
+        """The span of `words[first:stop]`.
+
+        Searching is much quicker than keeping every token's offset. It needs the caller to go from
+        left to right, and to skip no token that equals one it will ask for.
+        """
+        word = self.words[first]
+        if len(word) == 1 and _MARK.match(word):
+            start = self._text.find(word, self._cursor)
+        else:
+            start = self._spaced.find(f" {word} ", self._cursor)
+        end = start + len(word)
+        for word in self.words[first + 1 : stop]:
+            end = self._text.find(word, end) + len(word)
+        self._cursor = end
+        return start, end
+
+
+def _lower(text: str) -> str:
+    # The dotted capital I is the one letter that grows when lowered. A spaced hyphen is a dash.
+    return text.replace("İ", "i").lower().translate(_PLAIN).replace("- ", "; ").replace(" -", " ;")

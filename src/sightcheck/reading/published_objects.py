@@ -1,0 +1,102 @@
+"""How the two published CHAIR scripts find objects in a caption, faults included."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from sightcheck.core.errors import SightcheckError, require
+from sightcheck.reading.objects import Mention
+
+_WHOLE_PAIRS = (
+    "motor bike, motor cycle, air plane, traffic light, street light, traffic signal, stop light, "
+    "fire hydrant, stop sign, parking meter, suit case, sports ball, baseball bat, baseball glove, "
+    "tennis racket, wine glass, hot dog, cell phone, mobile phone, teddy bear, hair drier, "
+    "potted plant, laptop computer, home plate, train track"
+)
+_ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub"
+_PAIRS = {
+    **{pair: pair for pair in _WHOLE_PAIRS.split(", ")},
+    **{f"{age} {animal}": animal for age in ("baby", "adult") for animal in _ANIMALS.split()},
+    "passenger jet": "jet",
+    "passenger train": "train",
+    "bow tie": "tie",
+    "toilet seat": "toilet",
+    "wine glas": "wine glass",
+}
+_WORDNET_PARTS = {"J": "a", "V": "v", "R": "r"}
+_NLTK_DATA = {"official": "punkt_tab", "opera": "punkt_tab averaged_perceptron_tagger_eng wordnet"}
+
+
+def parse_synonyms(text: str) -> dict[str, list[str]]:
+    """Each class of a synonyms.txt with its entries, itself first.
+
+    Entries keep their stray spaces and capitals, so some never match, as in the published scripts.
+    """
+    classes: dict[str, list[str]] = {}
+    for line in text.splitlines():
+        if line.strip():
+            entries = line.strip().split(", ")
+            classes.setdefault(entries[0], []).extend(entries)
+    return classes
+
+
+class PublishedReader:
+    """Finds objects as OPERA's script (`opera`) or Rohrbach et al.'s (`official`) does."""
+
+    def __init__(
+        self, protocol: Literal["opera", "official"], vocabulary: Mapping[str, Sequence[str]]
+    ) -> None:
+        self.classes = tuple(vocabulary)
+        self._class_of = {
+            entry: name for name, entries in vocabulary.items() for entry in (name, *entries)
+        }
+        self._nltk = require("nltk", "published")
+        try:
+            if protocol == "opera":
+                self._tagger = self._nltk.PerceptronTagger()
+                self._lemma = functools.cache(self._nltk.WordNetLemmatizer().lemmatize)
+                self._base_forms = self._lemmas
+            else:
+                singular = functools.cache(require("textblob.en.inflect", "published").singularize)
+                self._base_forms = lambda tokens: [singular(token) for token in tokens]
+            self.mentions("Two dogs.")  # NLTK opens its data on first use.
+        except LookupError as error:
+            raise SightcheckError(
+                f"The {protocol} protocol needs NLTK's data, which is not installed. "
+                f"Run: python -m nltk.downloader {_NLTK_DATA[protocol]}"
+            ) from error
+
+    def mentions(self, text: str) -> list[Mention]:
+        """Every mention in order. Spans are for highlighting, and can be off after odd symbols."""
+        lowered = text.lower()
+        tokens = self._nltk.word_tokenize(lowered)
+        words, spans = self._base_forms(tokens), _spans(lowered, tokens)
+        terms, at = [], 0
+        while at < len(words):
+            pair = _PAIRS.get(" ".join(words[at : at + 2]))
+            last = at + 1 if pair else at
+            terms.append((pair or words[at], spans[at][0], spans[last][1]))
+            at = last + 1
+        has_toilet = any(term == "toilet" for term, _, _ in terms)
+        return [
+            Mention(self._class_of[term], start, end)
+            for term, start, end in terms
+            if term in self._class_of and not (has_toilet and term == "seat")
+        ]
+
+    def _lemmas(self, tokens: list[str]) -> list[str]:
+        tagged = self._tagger.tag(tokens)
+        return [self._lemma(token, _WORDNET_PARTS.get(tag[0], "n")) for token, tag in tagged]
+
+
+def _spans(text: str, tokens: Sequence[str]) -> list[tuple[int, int]]:
+    spans, end = [], 0
+    for token in tokens:
+        # The tokenizer rewrites double quotes, and keeps every other token as it stands.
+        start = -1 if token in ("``", "''") else text.find(token, end)
+        if start < 0:
+            spans.append((end, end))
+        else:
+            end = start + len(token)
+            spans.append((start, end))
+    return spans

@@ -1,0 +1,51 @@
+"""How the published POPE and MME scripts read an answer, faults included."""
+
+import re
+from typing import Literal
+
+_PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
+_THOUSANDS = re.compile(r"\d,\d")
+_PERIOD = re.compile(r"\.(?!\d)")
+# VLMEvalKit passes the flag re.UNICODE, whose value is 32, where the count of replacements goes.
+_MOST_PERIODS = 32
+
+
+def pope_official(response: str) -> Literal["yes", "no"]:
+    """POPE's own script: yes, unless the first sentence has the word No, no or not."""
+    words = response.partition(".")[0].replace(",", "").split(" ")
+    return "yes" if {"No", "no", "not"}.isdisjoint(words) else "no"
+
+
+def pope_exact(response: str) -> Literal["yes", "no"]:
+    """No, unless the answer is the bare word yes."""
+    return "yes" if response.lower() == "yes" else "no"
+
+
+def pope_vcd(response: str, label: str) -> Literal["yes", "no"]:
+    """VCD's script: the label if the answer contains it anywhere, else the opposite."""
+    label = label.strip().lower()
+    return "yes" if (label in response.lower()) == (label == "yes") else "no"
+
+
+def vlmevalkit(response: str) -> Literal["yes", "no"] | None:
+    """VLMEvalKit's rule: whichever of the words yes and no appears without the other."""
+    text = response.lower()
+    delete_all = _THOUSANDS.search(text) is not None
+    # A mark that touches a space anywhere is deleted everywhere; any other becomes a space.
+    replacements = {
+        ord(mark): "" if delete_all or f"{mark} " in text or f" {mark}" in text else " "
+        for mark in _PUNCTUATION
+        if mark in text
+    }
+    words = _PERIOD.sub("", text.translate(replacements), count=_MOST_PERIODS).split()
+    if ("yes" in words) == ("no" in words):
+        return None
+    return "yes" if "yes" in words else "no"
+
+
+def mme_official(response: str) -> Literal["yes", "no"] | None:
+    """MME's own script: yes, then no, anywhere in the first four characters."""
+    start = response.lower()[:4]
+    if "yes" in start:
+        return "yes"
+    return "no" if "no" in start else None

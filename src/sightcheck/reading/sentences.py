@@ -1,0 +1,62 @@
+"""Where sentences begin and end."""
+
+import re
+
+_CLOSERS = "\"')]”’」』）*_"
+_STOPS = ".!?…。！？"
+# Starting from one character class lets the regex engine skip ahead quickly.
+_CANDIDATE = re.compile(rf"[{_STOPS}\n](?:(?<=\n)|[{_STOPS}]*[{re.escape(_CLOSERS)}]*)\s*")
+_NEVER_LAST = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "e.g", "i.e", "approx"})
+_BEFORE_NUMBERS = frozenset({"no", "fig", "vol", "ca", "jan", "feb", "aug", "sept", "oct", "nov"})
+_INITIALS = re.compile(r"[A-Z]|(?:[A-Z]\.)+[A-Z]")
+_SHORT = frozenset({"etc", "inc", "ltd", "co", "jr", "sr", "ave", "rd", "blvd", "ft", "oz", "lb"})
+_OPENERS = ("The ", "A ", "An ", "It ", "There ", "This ", "In ", "He ", "She ", "They ")
+_WORD = re.compile(r"[^\W_]")
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each sentence. A line break ends one too, as in a list."""
+    spans: list[tuple[int, int]] = []
+    start = len(text) - len(text.lstrip())
+    for candidate in _CANDIDATE.finditer(text, start):
+        if _ends_sentence(text, start, candidate):
+            _add(spans, text, start, candidate.end())
+            start = candidate.end()
+    _add(spans, text, start, len(text))
+    return spans
+
+
+def drop_unfinished(text: str) -> str:
+    """`text` without a last sentence that lacks its full stop, unless that is all there is."""
+    spans = sentence_spans(text)
+    if len(spans) < 2:
+        return text
+    last = text[slice(*spans[-1])].rstrip(_CLOSERS)
+    finished = last.endswith(tuple(_STOPS)) and not last[:-1].isdigit()
+    return text if finished else text[: spans[-2][1]]
+
+
+def _add(spans: list[tuple[int, int]], text: str, start: int, end: int) -> None:
+    if _WORD.search(text, start, end):
+        spans.append((start, start + len(text[start:end].rstrip())))
+
+
+def _ends_sentence(text: str, start: int, candidate: re.Match[str]) -> bool:
+    mark = candidate[0]
+    if "\n" in mark or mark[0] in "。！？":
+        return True
+    stop, after = candidate.span()
+    following = text[after : after + 1]
+    word = text[max(start, stop - 12) : stop].rpartition(" ")[2].lstrip("(\"'“*")
+    if not mark[-1].isspace():  # "3.5" and "example.com", but "on a sofa.The dog"
+        return word.islower() and text.startswith(_OPENERS, after)
+    if mark[:2] != ". ":  # A quotation, an exclamation or an ellipsis may sit inside a sentence.
+        return not following.islower()
+    if word.isdigit():  # A list's number
+        return stop - start > len(word) + 2 and text[stop - len(word) - 2] != ":"
+    lowered = word.lower()
+    if lowered in _NEVER_LAST or (lowered in _BEFORE_NUMBERS and following.isdigit()):
+        return False
+    if _INITIALS.fullmatch(word):
+        return text.startswith(_OPENERS, after)
+    return following.isupper() or not (lowered in _SHORT or "." in word)

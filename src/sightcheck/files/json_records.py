@@ -1,0 +1,103 @@
+"""Records from JSON: one a line, one after another, in an array, or wrapped in an object."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core import limits
+from sightcheck.core.errors import SightcheckError
+from sightcheck.files.rows import column
+from sightcheck.files.text import read_text, too_large
+
+Record = tuple[str, Mapping[Any, Any]]  # its place in the file, and its cells
+
+_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_WRAPPERS = ("annotations", "logs", "sentences", "data", "results", "rows")
+
+
+def read_json(path: Path) -> Any:
+    """A file that holds one JSON value."""
+    for _, value in _values_in(path, read_text(path), 1):
+        return value
+    raise SightcheckError(f"{path} is empty. Check that it is the right file.")
+
+
+def json_records(path: Path, lines: Iterator[str], known: Collection[str]) -> Iterator[Record]:
+    values = _values(path, lines)
+    first = list(islice(values, 2))
+    if len(first) == 1 and isinstance(first[0][1], dict):
+        first = [(first[0][0], _unwrap(first[0][1], known))]
+    for line, value in chain(first, values):
+        if isinstance(value, list):
+            for number, entry in enumerate(value, 1):
+                yield f"entry {number}", _cells(path, entry)
+        else:
+            yield f"line {line}", _cells(path, value)
+
+
+def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+    """Each top-level value with its line. A file of one value a line is never held whole."""
+    for number, line in enumerate(lines, 1):
+        if line.isspace() or not line:
+            continue
+        try:
+            yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            yield from _values_in(path, line + "".join(lines), number)
+
+
+def _values_in(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
+    decoder = json.JSONDecoder(strict=False)
+    first_line, start, end = line, 0, 0
+    while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise too_large(path, "its JSON's depth", limits.JSON_DEPTH) from None
+        except ValueError as error:
+            broken = first_line + getattr(error, "lineno", 1) - 1
+            place = f"line {line}" if broken <= line + 1 else f"line {broken}"
+            raise SightcheckError(
+                f"{path}, {place}: not valid JSON ({getattr(error, 'msg', error)}). "
+                "Mend the line; if the file was cut short, delete its last line."
+            ) from None
+        yield line, value
+
+
+def _unwrap(whole: dict[str, Any], known: Collection[str]) -> Any:
+    """The records of a file that is one object; the object itself if it is the only record."""
+    values = list(whole.values())
+    if isinstance(whole.get("columns"), list) and _all(whole.get("data"), list):
+        return [dict(zip(whole["columns"], cells, strict=False)) for cells in whole["data"]]
+    if any(column(key) in known for key in whole):
+        if _all(values, dict):  # pandas writes column by column
+            return [{key: cells.get(n) for key, cells in whole.items()} for n in values[0]]
+        if not _all(values, list) and not any(_all(whole.get(key), dict) for key in _WRAPPERS):
+            return whole
+    lists = [value for key in (*_WRAPPERS, *whole) if _all(value := whole.get(key), dict)]
+    if lists:
+        return lists[0]
+    return [
+        {"id": key, **(value if isinstance(value, dict) else {"value": value})}
+        for key, value in whole.items()
+    ]
+
+
+def _all(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)
+
+
+def _cells(path: Path, value: Any) -> Mapping[Any, Any]:
+    cells = value if isinstance(value, dict) else {"value": value}
+    level: Iterable[Any] = cells.values()
+    for _ in range(limits.JSON_DEPTH):
+        nested = [entry for entry in level if type(entry) in (dict, list) and entry]
+        if not nested:
+            return cells
+        level = chain.from_iterable(e.values() if type(e) is dict else e for e in nested)
+    raise too_large(path, "its JSON's depth", limits.JSON_DEPTH)

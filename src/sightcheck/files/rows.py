@@ -1,0 +1,141 @@
+"""A table's row, found by forgiving names, and the spellings of ids that mean the same."""
+
+import ast
+import json
+import math
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from sightcheck.core.errors import SightcheckError, some
+
+_WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0{1,2})?")
+_IMAGE_SUFFIX = re.compile(r"\.(?:jpe?g|png|webp|gif|bmp|tiff?|txt)$")
+_COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_")
+_LONGEST_NUMBER = 40
+
+
+@lru_cache(maxsize=4096)
+def column(name: object) -> str:
+    """A field's name less its letter case, spaces and punctuation: "L2-category" is l2category."""
+    return re.sub(r"[\W_]+", "", str(name).lower())
+
+
+def as_text(value: Any) -> str:
+    """A cell as it was typed: spreadsheets turn "12" into 12.0."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    return "" if value is None else str(value)
+
+
+def identifier(value: Any) -> str:
+    """One spelling for "12", " 012", 12 and 12.0."""
+    if type(value) is int:
+        return str(value)
+    text = as_text(value).strip()
+    number = len(text) <= _LONGEST_NUMBER and _WHOLE_NUMBER.fullmatch(text)
+    return number[1] if number else text
+
+
+def base_name(path: str) -> str:
+    return path.strip().replace("\\", "/").rpartition("/")[2]
+
+
+@lru_cache(maxsize=1 << 16)
+def image_key(name: str) -> str:
+    """One spelling for an image's id, its file name and its path."""
+    stem = _IMAGE_SUFFIX.sub("", base_name(name).lower())
+    return identifier(_COCO_PREFIX.sub("", stem))
+
+
+class Row:
+    """One record, with its place in the file for messages.
+
+    Each lookup takes a field's usual names, best first. A name that the user mapped with
+    `--field` beats the others.
+    """
+
+    __slots__ = ("cells", "mapped", "place", "source")
+
+    def __init__(
+        self, cells: Mapping[Any, Any], source: str, place: str, fields: Mapping[str, str]
+    ) -> None:
+        self.cells = {column(name): value for name, value in cells.items()}
+        self.source = source
+        self.place = place
+        self.mapped = self._take(fields) if fields else {}
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}, {self.place}"
+
+    def has(self, *names: str) -> bool:
+        return any(column(name) in self.cells or column(name) in self.mapped for name in names)
+
+    def get(self, *names: str) -> Any:
+        """The first value that is not blank, or None."""
+        for cells in (self.mapped, self.cells) if self.mapped else (self.cells,):
+            for name in names:
+                value = cells.get(column(name))
+                if value is not None and not _is_blank(value):
+                    return value
+        return None
+
+    def raw(self, name: str) -> Any:
+        """A value as it stands, blank or not."""
+        key = column(name)
+        return self.mapped[key] if key in self.mapped else self.cells.get(key)
+
+    def text(self, *names: str) -> str | None:
+        value = self.get(*names)
+        return None if value is None else as_text(value).strip()
+
+    def need(self, *names: str) -> str:
+        """Like `text`, but the field must be there."""
+        if (text := self.text(*names)) is not None:
+            return text
+        if self.has(*names):
+            raise self.error(f"its {names[0]} is empty. Fill it in or remove the row.")
+        raise self.lacks(names[0])
+
+    def structure(self, *names: str) -> Any:
+        """Like `get`, but a list or mapping that a flat table holds as text is parsed."""
+        value = self.get(*names)
+        if not isinstance(value, str) or value.lstrip()[0] not in "[{":
+            return value
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(value.strip())
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+        raise self.error(f"its {names[0]} is not valid JSON: {value[:60]!r}. Mend the cell.")
+
+    def error(self, cause_and_mend: str) -> SightcheckError:
+        return SightcheckError(f"{self.where}: {cause_and_mend}")
+
+    def lacks(self, name: str) -> SightcheckError:
+        return self.error(
+            f"no {name} among its fields ({some(self.cells, 12)}). "
+            f"If it goes by another name, say so with --field {name}=NAME."
+        )
+
+    def _take(self, fields: Mapping[str, str]) -> dict[str, Any]:
+        """Move the user's fields out of `cells`, where they could be taken for something else."""
+        taken = {}
+        for ours, theirs in fields.items():
+            outer, _, inner = theirs.partition(".")
+            nested = self.cells.get(column(outer))
+            if column(theirs) in self.cells:
+                taken[column(ours)] = self.cells[column(theirs)]
+            elif isinstance(nested, Mapping) and inner in nested:
+                taken[column(ours)] = nested[inner]
+        for theirs in fields.values():
+            self.cells.pop(column(theirs), None)
+        return taken
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return isinstance(value, float) and math.isnan(value)

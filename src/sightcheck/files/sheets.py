@@ -1,0 +1,65 @@
+"""Reads and writes xlsx workbooks."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.escape import unescape
+
+from sightcheck.core import limits
+from sightcheck.core.errors import SightcheckError
+from sightcheck.files.atomic import replacing
+from sightcheck.files.grids import HEADER_SEARCH, Line, header_fit
+from sightcheck.files.text import too_large
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def sheet_grid(path: Path, file: IO[bytes], known: Collection[str]) -> Iterator[Line]:
+    """The rows of the workbook's one sheet that looks like a table of ours."""
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.UNPACKED_BYTES:
+            raise too_large(path, "its unpacked size in bytes", limits.UNPACKED_BYTES)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles, which do not matter here
+            sheets: list[Any] = openpyxl.load_workbook(file, True, data_only=True).worksheets
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some writers state a wrong size
+        tables = [sheet for sheet in sheets if _has_header(sheet, known)] or sheets[:1]
+        if len(tables) > 1:
+            titles = ", ".join(sheet.title for sheet in tables)
+            raise SightcheckError(f"{path} has several tables ({titles}). Keep one to a file.")
+        for number, cells in enumerate(tables[0].iter_rows(values_only=True), 1):
+            yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
+    except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
+        raise SightcheckError(
+            f"{path} is not a whole xlsx workbook ({error}). Save it again, or unpack the archive."
+        ) from error
+
+
+def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    """Write a workbook in which text stays text: "=1+1" is no formula."""
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub(lambda m: f"_x{ord(m[0]):04X}_", value))
+        text.data_type = "s"
+        return text
+
+    for row in rows:
+        sheet.append([cell(value) for value in row])
+    with replacing(path) as file:
+        book.save(file)
+
+
+def _has_header(sheet: Any, known: Collection[str]) -> bool:
+    top = sheet.iter_rows(max_row=HEADER_SEARCH, values_only=True)
+    return any(header_fit(cells, known) >= 2 for cells in top)

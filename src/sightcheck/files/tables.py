@@ -1,0 +1,110 @@
+"""One reader for every table: JSON of any shape, CSV, TSV, xlsx and parquet, gzipped or not.
+
+The format is told from the content, since names lie: POPE's `.json` files are JSONL.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from sightcheck.core.errors import SightcheckError, require
+from sightcheck.files.grids import delimited_grid, grid_records
+from sightcheck.files.json_records import Record, json_records
+from sightcheck.files.rows import Row, column
+from sightcheck.files.text import open_bytes, read_lines
+
+TABLE_SUFFIXES = (".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+
+# Names that mark a header row, and tell a record from an object that wraps records.
+_FIELD_NAMES = """
+    id index question_id image_id doc_id image image_path file_name video question prompt text
+    label answer response prediction caption category split task objects utterance speaker emotion
+"""
+_JSON_START = re.compile(r'\{|\[\s*(?:[\[\]{"\d]|$)')
+
+
+def read_rows(
+    source: Path | Iterable[Mapping[str, Any]], fields: Mapping[str, str] | None = None
+) -> Iterator[Row]:
+    """The rows of a file, one at a time, or of mappings in memory. `fields` is ours to theirs."""
+    fields = fields or {}
+    if isinstance(source, Path):
+        known = {column(name) for name in (*_FIELD_NAMES.split(), *fields.values())}
+        name, records = str(source), _file_records(source, known)
+    else:
+        name, records = "the rows given", _memory_records(source)
+    empty = True
+    for place, cells in records:
+        if cells:
+            empty = False
+            yield Row(cells, name, place, fields)
+    if empty:
+        raise SightcheckError(f"There are no rows in {name}. Check that it is the right one.")
+
+
+def table_files(path: Path) -> list[Path]:
+    """A file itself, or the tables in a folder; those of its subfolders if it has none."""
+    if not path.is_dir():
+        return [path]
+    for pattern in ("*", "*/*"):
+        found = [
+            file
+            for file in sorted(path.glob(pattern))
+            if file.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
+            and not file.name.startswith((".", "~$"))
+        ]
+        if found:
+            return found
+    raise SightcheckError(f"{path} holds no table ({', '.join(TABLE_SUFFIXES)}). Check the path.")
+
+
+def _memory_records(rows: Iterable[Mapping[str, Any]]) -> Iterator[Record]:
+    for number, cells in enumerate(rows, 1):
+        if not isinstance(cells, Mapping):
+            raise SightcheckError(
+                f"Row {number} is a {type(cells).__name__}. "
+                'Give each row as a mapping, such as {"id": 1, "response": "Yes"}.'
+            )
+        yield f"row {number}", cells
+
+
+def _file_records(path: Path, known: Collection[str]) -> Iterator[Record]:
+    with open_bytes(path) as file:
+        magic = file.read(4)
+        file.seek(0)
+        if magic == b"PK\x03\x04":
+            from sightcheck.files.sheets import sheet_grid  # openpyxl is slow to import
+
+            yield from grid_records(path, sheet_grid(path, file, known), known)
+        elif magic == b"PAR1":
+            yield from _parquet_records(path, file)
+        elif magic == b"\xd0\xcf\x11\xe0" or magic.startswith(b"\x80"):
+            raise SightcheckError(f"{path} is an xls file or a pickle. Save it as xlsx or JSONL.")
+        else:
+            yield from _text_records(path, known)
+
+
+def _text_records(path: Path, known: Collection[str]) -> Iterator[Record]:
+    lines = read_lines(path)
+    top = []
+    for line in lines:
+        top.append(line)
+        if line.strip():
+            whole = chain(top, lines)
+            if _JSON_START.match(line.strip()):
+                return json_records(path, whole, known)
+            return grid_records(path, delimited_grid(path, whole, known), known)
+    return iter(())
+
+
+def _parquet_records(path: Path, file: IO[bytes]) -> Iterator[Record]:
+    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
+    try:
+        # Small batches, since a row can hold an image.
+        batches = parquet.ParquetFile(file, buffer_size=1 << 20).iter_batches(batch_size=64)
+        for number, cells in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
+            yield f"row {number}", cells
+    except arrow.ArrowException as error:
+        raise SightcheckError(f"{path} is not whole parquet ({error}). Copy it again.") from error

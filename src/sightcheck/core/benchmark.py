@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
+from sightcheck.core.download import Download
 from sightcheck.core.errors import unknown
 from sightcheck.core.judging import Judge
 from sightcheck.core.media import ClipFile, ImageFile
@@ -134,6 +135,14 @@ class Benchmark(ABC, Generic[S]):
     def variant(self) -> Mapping[str, str]:
         """Settings besides the protocol that change the score, in short, for the signature."""
         return {}
+
+    def files(self) -> Sequence[Download]:
+        """What it reads when no data is named: what `sightcheck data` fetches and lists."""
+        return ()
+
+    def published_at_hand(self) -> bool:
+        """Whether the published protocol can be shown beside this one with no download."""
+        return False
 
     def rubric(self) -> str:
         """The fixed text of the judge's prompt; its hash goes into the signature."""

@@ -1,0 +1,25 @@
+"""When two wordings are one question: tools add instructions, spaces and chat templates."""
+
+import re
+from functools import lru_cache
+
+_INSTRUCTION = re.compile(
+    r"(?:please )?answer (?:this question with one word|the question using a single word or phrase"
+    r"|(?:with )?yes or no)\.?",
+    re.IGNORECASE,
+)
+
+
+def without_instruction(question: str) -> str:
+    return _INSTRUCTION.sub("", question).strip()
+
+
+@lru_cache(maxsize=1 << 16)
+def gist(question: str) -> str:
+    """The question less its instruction, letter case, spaces, and the typos of older POPE files."""
+    spaced = without_instruction(" ".join(question.casefold().split()))
+    return spaced.replace("imange", "image").replace(" an ", " a ").replace(" ", "")
+
+
+def asks(prompt: str, question: str) -> bool:
+    return gist(question) in gist(prompt)

@@ -1,0 +1,125 @@
+"""The output folder: run.json, and per benchmark result.json and items.jsonl."""
+
+import json
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.result import Outcome, Result, Run
+from sightcheck.core.version import __version__
+from sightcheck.files.atomic import cannot_write, write_json, write_jsonl
+
+FORMAT = 1
+ANSWERS = "answers.jsonl"
+REPORT = "report.html"
+
+_LIBRARIES = ("numpy", "PIL", "torch", "transformers", "peft", "av", "nltk", "openai", "anthropic")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the folder for this process. The system lets go when the process dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise SightcheckError(
+            f"Another sightcheck is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    try:
+        if (folder / "run.json").exists():
+            _manifest(folder)  # a folder of a later format is left as it is
+        yield
+    finally:
+        lock.release()
+
+
+def begin(folder: Path, benchmark: str, settings: Mapping[str, Any]) -> None:
+    """Record a benchmark's settings, and withdraw a result that they did not give."""
+    manifest = _manifest(folder) if (folder / "run.json").exists() else {"settings": {}}
+    versions = {"sightcheck": __version__, "python": platform.python_version()} | {
+        name: str(getattr(sys.modules[name], "__version__", ""))
+        for name in _LIBRARIES
+        if name in sys.modules
+    }
+    try:
+        for stale in (folder / benchmark / "result.json", folder / REPORT):
+            stale.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    every = manifest["settings"] | {benchmark: settings}
+    write_json(folder / "run.json", {"format": FORMAT, "settings": every, "versions": versions})
+
+
+def write_result(folder: Path, result: Result) -> None:
+    write_jsonl(folder / result.benchmark / "items.jsonl", map(vars, result.items))
+    write_json(
+        folder / result.benchmark / "result.json", result.to_json()
+    )  # last: it marks the end
+
+
+def open_run(folder: Path, name: str | None = None) -> Run:
+    settings = _manifest(folder)["settings"]
+    finished = [b for b in settings if (folder / b / "result.json").is_file()]
+    if not finished:
+        raise SightcheckError(f"{folder} has no result yet. Run its command again to finish it.")
+    results = {benchmark: _read_result(folder / benchmark) for benchmark in finished}
+    return Run(name or folder.resolve().name, settings, results)
+
+
+def open_runs(folders: list[Path]) -> list[Run]:
+    """Several runs, each named by its folder, or by its path where folders share a name."""
+    names = [folder.resolve().name for folder in folders]
+    return [
+        open_run(folder, name if names.count(name) == 1 else str(folder))
+        for folder, name in zip(folders, names, strict=True)
+    ]
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    path = folder / "run.json"
+    if not path.is_file():
+        raise SightcheckError(
+            f"{folder} is not an output folder: it has no run.json. Give the --out of `run` or "
+            "`score`."
+        )
+    with _reading(path):
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise SightcheckError(
+                f"{folder} has format {manifest['format']}, and this sightcheck reads up to "
+                f"{FORMAT}. Upgrade sightcheck."
+            )
+        manifest["settings"] = {name: dict(given) for name, given in manifest["settings"].items()}
+    return manifest
+
+
+def _read_result(folder: Path) -> Result:
+    with _reading(folder / "items.jsonl"), (folder / "items.jsonl").open("rb") as lines:
+        items = [Outcome(**json.loads(line)) for line in lines if line.strip()]
+    with _reading(folder / "result.json"):
+        result = Result.from_json(json.loads((folder / "result.json").read_bytes()), items)
+    with _reading(folder / "items.jsonl"):
+        if len(items) != result.counts["items"]:
+            raise ValueError(f"{len(items):,} rows for {result.counts['items']:,} items")
+    return result
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise SightcheckError(
+            f"{path} is damaged ({type(error).__name__}: {error}). Delete it and run the command "
+            "that made it again; the answers are kept."
+        ) from error

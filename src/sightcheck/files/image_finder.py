@@ -1,0 +1,116 @@
+"""From the way a row names or embeds an image to a file on disk."""
+
+import base64
+import hashlib
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.benchmark import Setup
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.media import ImageFile
+from sightcheck.files import sources
+from sightcheck.files.atomic import replacing
+from sightcheck.files.rows import Row, base_name, image_key
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+_LONGEST_NAME = 64  # MMBench's rule: anything longer is base64
+_COCO_VAL2014 = re.compile(r"COCO_val2014_(\d{12})(?:\.jpg)?")
+_DEPTH = 2  # enough for coco/images/val2014
+
+
+def is_embedded(cell: Any) -> bool:
+    if isinstance(cell, dict):
+        return cell.get("bytes") is not None
+    if isinstance(cell, str):
+        return len(cell) > _LONGEST_NAME and "." not in cell[-8:]
+    return isinstance(cell, bytes)
+
+
+def image_name(row: Row) -> str | None:
+    """The id, file name or path by which a row names its image."""
+    for field in ("image", "image_source", "image_path", "file_name", "image_id"):
+        cell = row.get(field)
+        if cell is not None and not is_embedded(cell):
+            return str(cell.get("path")) if isinstance(cell, dict) else row.text(field)
+    return None
+
+
+class ImageFinder:
+    """Looks in --images, or else beside the data and among the COCO images at hand."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._found: dict[str, ImageFile | None] = {}
+        if setup.images is not None:
+            if not setup.images.is_dir():
+                raise SightcheckError(f"--images {setup.images} is not a folder. Check the path.")
+            self._folders = [setup.images]
+        elif setup.data is not None:
+            beside = setup.data if setup.data.is_dir() else setup.data.parent
+            root = beside.parent if beside.name == "annotations" else beside
+            self._folders = [root, *sources.coco_folders()]
+        else:
+            self._folders = sources.coco_folders()
+
+    def of(self, row: Row) -> ImageFile | None:
+        """A row's image, whether it holds it or names it."""
+        if is_embedded(cell := row.get("image")):
+            return self._unpack(row, cell)
+        name = image_name(row)
+        return None if name is None else self.named(name)
+
+    def named(self, name: str) -> ImageFile | None:
+        """The file, or where it should be. None when only scores are wanted."""
+        if not self._setup.needs_media:
+            return None
+        if name not in self._found:
+            self._found[name] = ImageFile(self._search(name).absolute())
+        return self._found[name]
+
+    def _search(self, name: str) -> Path:
+        relative = name.strip().replace("\\", "/")
+        for folder in self._folders:
+            for path in (folder / relative, folder / base_name(name)):
+                if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on very long names)
+                    return path
+        alike = self.by_key.get(image_key(name), [])
+        best = [path for path in alike if path.name == base_name(name)] or alike
+        if len({path.stat().st_size for path in best}) > 1:
+            raise SightcheckError(
+                f"The image {name} could be {best[0]} or {best[1]}. Name one folder with --images."
+            )
+        if best:
+            return best[0]
+        if self._setup.images is None and (coco := _COCO_VAL2014.fullmatch(base_name(name))):
+            return sources.coco_image(int(coco[1]))
+        return self._folders[0] / relative
+
+    @cached_property
+    def by_key(self) -> dict[str, list[Path]]:
+        """Every image in the folders."""
+        found: dict[str, list[Path]] = {}
+        for folder in self._folders:
+            for here, inside, names in os.walk(folder, followlinks=True):
+                deep = len(Path(here).relative_to(folder).parts) >= _DEPTH
+                inside[:] = [] if deep else sorted(n for n in inside if not n.startswith("."))
+                for name in sorted(names):
+                    if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
+                        found.setdefault(image_key(name), []).append(Path(here, name))
+        return found
+
+    def _unpack(self, row: Row, cell: Any) -> ImageFile:
+        """Embedded images are written out under their hash: one file each, and none in memory."""
+        data = cell["bytes"] if isinstance(cell, dict) else cell
+        try:
+            if isinstance(data, str):
+                data = base64.b64decode(data.rpartition(";base64,")[2] + "==")
+            path = sources.data_folder() / "unpacked" / hashlib.sha256(data).hexdigest()[:32]
+        except (ValueError, TypeError) as error:
+            raise row.error(f"its image is not valid base64 ({error}). Mend the cell.") from error
+        if self._setup.needs_media and not path.is_file():
+            with replacing(path) as file:
+                file.write(data)
+        return ImageFile(path)

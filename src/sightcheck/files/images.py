@@ -1,0 +1,70 @@
+"""Checks and decodes image files. Nothing but an image that decodes gets past here."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from sightcheck.core import limits
+from sightcheck.core.errors import MediaError
+from sightcheck.core.media import Picture
+
+# Pillow hands some other formats, such as EPS, to outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
+_SENT_AS_THEY_ARE = ("JPEG", "PNG")
+_ORIENTATION = 0x0112
+
+
+def check_image(path: Path) -> None:
+    """Raise MediaError unless the image is whole, at a fraction of the cost of decoding it."""
+    with _opened(path) as (image, _):
+        if image.format == "PNG":
+            image.verify()
+        else:
+            image.draft("L", (1, 1))
+            image.load()
+
+
+def decode_image(path: Path) -> Picture:
+    with _opened(path) as (image, data):
+        plain = image.mode == "RGB" and image.getexif().get(_ORIENTATION, 1) == 1
+        if plain and image.format in _SENT_AS_THEY_ARE:
+            return Picture(image.convert("RGB"), (Image.MIME[image.format], data))
+        return Picture(_as_rgb(ImageOps.exif_transpose(image) or image))
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16"):  # a plain conversion clips 16 bits to white
+        image = image.convert("I").point(lambda value: value * (1 / 256))
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        # Dropping the alpha channel would turn black text on nothing into a black square.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Image.Image, bytes]]:
+    if not path.is_file():
+        raise MediaError(f"The image {path} does not exist. Name its folder with --images.")
+    too_large = MediaError(
+        f"{path} is over the limit of {limits.IMAGE_PIXELS:,} pixels. Scale it down."
+    )
+    try:
+        if path.stat().st_size > 8 * limits.IMAGE_PIXELS:
+            raise too_large
+        data = path.read_bytes()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > limits.IMAGE_PIXELS:
+            raise too_large
+        yield image, data
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise MediaError(f"{path} is no {'/'.join(_FORMATS)} image. Replace it.") from None
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise MediaError(f"The image {path} is broken ({error}). Replace it.") from error

@@ -3,7 +3,8 @@
 from sightcheck.reading.objects.vocabulary import plurals
 
 
-def _words(listed: str) -> frozenset[str]:
+def word_set(listed: str) -> frozenset[str]:
+    """The words of a list written out with spaces."""
     return frozenset(listed.split())
 
 
@@ -11,25 +12,29 @@ def _plurals(words: frozenset[str]) -> frozenset[str]:
     return frozenset(form for word in words for form in plurals(word))
 
 
-ARTICLES = _words("a an")
-DEFINITE = _words("the this that these those his her its their my your our")
-SINGULAR = ARTICLES | _words("one another each every single this")
-SEVERAL = _words("two three four five six seven eight nine ten several many some few multiple both")
-DETERMINERS = SINGULAR | DEFINITE | SEVERAL | _words("any no other")
-OBJECT_OPENERS = ARTICLES | _words("the his her its their them him it itself everything")
-PREPOSITIONS = _words("""
+ARTICLES = word_set("a an")
+DEFINITE = word_set("the this that these those his her its their my your our")
+SINGULAR = ARTICLES | word_set("one another each every single this")
+SEVERAL = word_set(
+    "two three four five six seven eight nine ten several many some few multiple both"
+)
+DETERMINERS = SINGULAR | DEFINITE | SEVERAL | word_set("any no other")
+OBJECT_OPENERS = ARTICLES | word_set("the his her its their them him it itself everything")
+PREPOSITIONS = word_set("""
     about above across against along alongside amid among around as at atop before behind below
     beneath beside besides between beyond by close down during for from in inside into like near
     nearby next of off on onto out outside over past through throughout to together toward towards
     under underneath up upon with within without
 """)
-CONJUNCTIONS = _words("""
+CONJUNCTIONS = word_set("""
     and or nor but although though while whereas because since so yet if when where which who whose
     whom than except only just however instead rather apart aside
 """)
-MODALS = _words("can cannot could may might must shall should will would")
-LINKING_VERBS = _words("is are was were be been being appears appear seems seem looks look remains")
-COMMON_VERBS = _words("""
+MODALS = word_set("can cannot could may might must shall should will would")
+LINKING_VERBS = word_set(
+    "is are was were be been being appears appear seems seem looks look remains"
+)
+COMMON_VERBS = word_set("""
     has have had does do sits sit stands lies lie lays rests holds hold wears wear walks rides runs
     waits watches carries takes makes plays eats gives adds hangs leans smiles poses enjoys uses
     reaches throws catches swings crosses sleeps rolls occupies completes accompanies provides
@@ -38,32 +43,34 @@ COMMON_VERBS = _words("""
 FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | CONJUNCTIONS | MODALS | LINKING_VERBS | COMMON_VERBS
 
 # What comes just before a verb
-SUBJECTS = _words("i he she we they who")
-BEFORE_INFINITIVE = _words("""
+SUBJECTS = word_set("i he she we they who")
+BEFORE_INFINITIVE = word_set("""
     how able about ready eager trying tries try attempting attempts learning learns learn preparing
     prepares prepare wants want wanting waiting likes like loves love seems seem appears appear
     beginning begins starting starts helping helps used
 """)
 # Nouns that are often verbs, so that weaker evidence will do
-_VERBS = _words("""
+_VERBS = word_set("""
     bat bear bed bench bicycle bike board book bowl box brush canoe clock coach comb cook crowd cup
-    dress drink duck fan ferry fish fly fork groom hammer iron kayak light lock man microwave monitor
-    mop nurse paddle paint park phone pilot plant ram ring rock sail sandwich saw seat shepherd ship
-    sign sink skate skateboard ski slide snowboard spoon surfboard swing taxi tie tower train watch
+    dress drink duck fan ferry fish fly fork groom hammer iron kayak light lock man microwave
+    monitor mop nurse paddle paint park phone pilot plant ram ring rock sail sandwich saw seat
+    shepherd ship sign sink skate skateboard ski slide snowboard spoon surfboard swing taxi tie
+    tower train watch
 """)
 VERBS = _VERBS | _plurals(_VERBS)
+SUBJECT_AND_VERB = frozenset({("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("it", "bears")})
 
-COLOURS = _words("""
-    amber apricot beige black blue bronze brown burgundy cherry chestnut chocolate copper coral cream
-    gold golden gray green grey ivory lavender lemon lilac lime maroon mint mustard navy olive orange
-    peach pink plum purple red rose salmon silver tan teal turquoise violet white yellow
+COLOURS = word_set("""
+    amber apricot beige black blue bronze brown burgundy cherry chestnut chocolate copper coral
+    cream gold golden gray green grey ivory lavender lemon lilac lime maroon mint mustard navy olive
+    orange peach pink plum purple red rose salmon silver tan teal turquoise violet white yellow
 """)
-SHADES = _words("""
-    shade shades hue hues tone tones tint hint hints touch splash pop pops color colors colour colours
-    reds yellows pinks purples blues greens browns golds
+SHADES = word_set("""
+    shade shades hue hues tone tones tint hint hints touch splash pop pops color colors colour
+    colours reds yellows pinks purples blues greens browns golds
 """)
 # Words that name an object only at the end of their phrase: "a remote", but "a remote area"
-ATTRIBUTIVE = COLOURS | _words("""
+ATTRIBUTIVE = COLOURS | word_set("""
     adult audience baby baseball basketball bovine buffalo calico canine coach computer convertible
     couple crowd customer equestrian family feline female football glass human husky individual
     infant jet male mandarin metal mobile novel paper passenger patient pedestrian pickup plastic
@@ -71,15 +78,18 @@ ATTRIBUTIVE = COLOURS | _words("""
     youth
 """)
 # Attributive words that are plain adjectives, and so can follow "is"
-ADJECTIVES = COLOURS | _words("convertible female human husky male mobile novel patient remote")
-DEGREES = _words("very quite rather more most fairly somewhat relatively mostly mainly is are was")
-MORE_ADJECTIVES = COLOURS | _words("""
-    fluffy furry shiny bright dark light round plastic wooden metal rural quiet snowy rugged peaceful
-    wild rocky grassy mountainous isolated secluded striped spotted wooded forested desolate
+ADJECTIVES = COLOURS | word_set("convertible female human husky male mobile novel patient remote")
+DEGREES = word_set(
+    "very quite rather more most fairly somewhat relatively mostly mainly is are was"
+)
+MORE_ADJECTIVES = COLOURS | word_set("""
+    fluffy furry shiny bright dark light round plastic wooden metal rural quiet snowy rugged
+    peaceful wild rocky grassy mountainous isolated secluded striped spotted wooded forested
+    desolate
 """)
 # "A crowd of cows" and "a couple of cars" name no people.
-COLLECTIVES = _words("audience couple couples crowd crowds family families")
-NOUNS_IN_ING = _words("""
+COLLECTIVES = word_set("audience couple couples crowd crowds family families")
+NOUNS_IN_ING = word_set("""
     awning bedding building ceiling clothing coating coloring covering crossing dressing filling
     frosting icing lettering lighting lining marking netting outing packaging painting parking
     railing setting siding string topping wing writing
@@ -87,30 +97,29 @@ NOUNS_IN_ING = _words("""
 
 # A word before one of these says what kind of thing that is: "train station" names no train.
 # Parts and portions ("car door", "pizza slice") are left out, since they show the thing itself.
-_HEADS = _words("""
-    accessory activity advertisement aisle app area arena bag bar barn basket bath batter bedding bell
-    bin blanket booth boot box brand bread bridge brush bun cabinet cable cage cap cargo carousel
-    carrier cart case center charger cider claim class cleaner cloth clothing club coat collar
-    community company compartment competition container controller cord costume counter course court
-    cover crate cream crossing crumb culture cutter dealership decal decoration depot design diamond
-    dish dispenser dock dough emblem enclosure enthusiast environment equipment event exhibit
-    experience facility factory fan farm feeder fence festival field figure flavor food frosting
-    fur game garage gear goggles habitat hair hangar harness hat helmet holder hook house hub icon
-    industry infrastructure jacket jersey journey juice kennel key lamp lane leash lesson lift line
-    linen litter logo lot lover maker manure marina market mask mat match meat menu milk motif motor
-    muffin museum net network nest operation orchard outfit pad pan pants paper parking parlor part
-    path pattern peel pen pie pillow place platform player pole port poster practice print pudding
-    puree rack ramp repair resort restaurant roll room route runner runway salad sanctuary sauce
-    schedule season service session setting shed shelf shelter shirt shoe shop sign skill skin slope
-    smoothie soup space stable stadium stall station sticker stone store string suit supply symbol
-    system tag team terminal theme ticket toy tournament track traffic trail trailer tray treat tree
-    trick trip tunnel uniform wash wool wrapper yard zone
+_HEADS = word_set("""
+    accessory activity advertisement aisle app area arena bag bar barn basket bath batter bedding
+    bell bin blanket booth boot box brand bread bridge brush bun cabinet cable cage cap cargo
+    carousel carrier cart case center charger cider claim class cleaner cloth clothing club coat
+    collar community company compartment competition container controller cord costume counter
+    course court cover crate cream crumb culture cutter dealership decal decoration depot design
+    diamond dish dispenser dock dough emblem enclosure enthusiast environment equipment event
+    exhibit experience facility factory fan farm feeder fence festival field figure flavor food
+    frosting fur game garage gear goggles habitat hair hangar harness hat helmet holder hook house
+    hub icon industry infrastructure jacket jersey journey juice kennel key lamp lane leash lesson
+    lift line linen litter logo lot lover maker manure marina market mask mat match meat menu milk
+    motif motor muffin museum net network nest operation orchard outfit pad pan pants paper parlor
+    part path pattern peel pen pie pillow place platform player pole port poster practice print
+    pudding puree rack ramp repair resort restaurant roll room route runner runway salad sanctuary
+    sauce schedule season service session setting shed shelf shelter shirt shoe shop sign skill skin
+    slope smoothie soup space stable stadium stall station sticker stone store string suit supply
+    symbol system tag team terminal theme ticket toy tournament track traffic trail trailer tray
+    treat tree trick trip tunnel uniform wash wool wrapper yard zone
 """)
-_HEADS_OR_VERBS = _words("""
-    crash display flying mount park race racing rest ride riding show stand stop tour travel use
-""")
-HEADS = _HEADS | _HEADS_OR_VERBS
+HEADS_OR_VERBS = word_set("crash display mount park race rest ride show stand stop tour travel use")
+HEADS_OR_PARTICIPLES = word_set("crossing parking racing")
+HEADS = _HEADS | HEADS_OR_VERBS
 PLURAL_HEADS = _plurals(_HEADS)
-PLURAL_HEADS_OR_VERBS = _plurals(_HEADS_OR_VERBS | _words("cover line match place roll"))
+PLURAL_HEADS_OR_VERBS = _plurals(HEADS_OR_VERBS | word_set("cover line match place roll"))
 # After a hyphen, these leave the thing in the picture: "horse-drawn", unlike "man-made".
-SHOWING_SUFFIXES = _words("covered drawn filled laden lined packed pulled topped mounted")
+SHOWING_SUFFIXES = word_set("covered drawn filled laden lined packed pulled topped mounted")

@@ -9,51 +9,47 @@ from sightcheck.reading.objects import english as en
 def is_verb(words: list[str], first: int, stop: int, *, after_subject: bool) -> bool:
     """As in "they ski", "learning to skateboard" and "the sign bears a name"."""
     before, word, after = words[first - 1], words[first], words[stop]
-    if before in en.DETERMINERS and not (before == "that" and word.endswith("s")):
-        return False
+    if before in en.DETERMINERS:
+        return before == "that" and word in en.VERBS and word.endswith("s")
     if before in en.SUBJECTS or (before in en.MODALS and words[first - 2] not in en.DETERMINERS):
         return True
     if word not in en.VERBS or stop > first + 1:
-        return before == "to" and words[first - 2] in en.BEFORE_INFINITIVE and after in en.DEFINITE
+        return before == "to" and after in en.OBJECT_OPENERS and not word.endswith("s")
     if before == "to" and not word.endswith("s"):
-        infinitive = words[first - 2] in en.BEFORE_INFINITIVE or word not in ("bed", "man")
-        return infinitive and after not in en.HEADS
+        return words[first - 2] in en.BEFORE_INFINITIVE or word not in ("bed", "man")
     takes_object = after in en.OBJECT_OPENERS and before not in en.PREPOSITIONS
-    sinks = word in ("sink", "sinks") and after in ("into", "below", "beneath", "slowly")
-    return after_subject or takes_object or before == "that" or (sinks and before in _SINKING)
+    return after_subject or takes_object or (before, word) in en.SUBJECT_AND_VERB
 
 
-_SINKING = frozenset({"sun", "boat", "ship", "feet", "it", "slowly"})
-
-
-def is_modifier(words: list[str], first: int, stop: int) -> bool:
-    """Of a singular, as in "bus stop", "man-made", "an orange jacket" and "a remote area"."""
-    after = words[stop]
+def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
+    """False for a modifier ("bus stop", "man-made", "a remote area") and for a colour."""
+    word, after = words[first], words[stop]
+    if after == "of" and word in en.COLLECTIVES:
+        return False
+    if plural:
+        return not (word[:-1] in en.COLOURS and _is_shade(words, first))
     if after == "-":
-        return words[stop + 1] not in en.SHOWING_SUFFIXES
-    if stop == first + 1 and words[first] in en.ATTRIBUTIVE:
-        return _is_attributive(words, first)
-    if after in en.HEADS:
-        # "a man riding a horse", "the dog and cat rest on it"
-        return (
-            words[stop + 1] not in en.OBJECT_OPENERS
-            and not after.endswith("ing")
-            or (
-                after.endswith("ing") and after in en.NOUNS_IN_ING and not words[stop + 1].isalpha()
-            )
-            or after in ("crossing", "parking")
-            and words[stop + 1] in ("sign", "signs", "lot", "area")
-        )
+        return words[stop + 1] in en.SHOWING_SUFFIXES
+    if word in en.ATTRIBUTIVE and stop == first + 1:
+        return not _is_attributive(words, first)
+    return after in en.FUNCTION_WORDS or not _has_head(words, first, stop)
+
+
+def _has_head(words: list[str], first: int, stop: int) -> bool:
+    """Whether the next word is the phrase's noun: "two bus stops", but not "the bus stops"."""
+    before, after, then = words[first - 1], words[stop], words[stop + 1]
+    if then in en.OBJECT_OPENERS:  # "a man crossing the road"
+        return False
+    if after in en.HEADS_OR_PARTICIPLES:  # "a zebra crossing sign", but "a zebra crossing over"
+        return then in en.HEADS or then in en.PLURAL_HEADS or not then.isalpha()
     if after in en.PLURAL_HEADS_OR_VERBS:
-        return words[first - 1] in en.SEVERAL
-    return (
-        after in en.PLURAL_HEADS
-        and words[first - 1] not in en.SINGULAR
-        and words[stop + 1] not in en.OBJECT_OPENERS
-    )
+        return before in en.SEVERAL
+    if after in en.HEADS_OR_VERBS:  # "a man and a dog stand on it"
+        return "and" not in words[first - 3 : first] or then not in en.PREPOSITIONS
+    return after in en.HEADS or (after in en.PLURAL_HEADS and before not in en.SINGULAR)
 
 
-def is_shade(words: list[str], at: int) -> bool:
+def _is_shade(words: list[str], at: int) -> bool:
     """As in "shades of orange" and "reds and oranges"."""
     return not en.SHADES.isdisjoint(words[at - 3 : at + 3])
 
@@ -73,7 +69,7 @@ def _is_attributive(words: list[str], at: int) -> bool:
         return True
     if word in en.COLOURS and after.endswith(("ing", "ed")):  # "an orange striped cat"
         return after in en.NOUNS_IN_ING or then not in en.PREPOSITIONS
-    return not _ends_phrase(after)
+    return not (_ends_phrase(after) or then in en.OBJECT_OPENERS)
 
 
 def _ends_phrase(following: str) -> bool:
@@ -85,7 +81,7 @@ def _ends_phrase(following: str) -> bool:
 def _is_counted(words: list[str], at: int) -> bool:
     """Whether a colour word has what a thing needs: an article, or its own place in a list."""
     before, earlier = words[at - 1], words[at - 2]
-    if before in en.COLOURS or is_shade(words, at) or before == "-":
+    if before in en.COLOURS or _is_shade(words, at) or before == "-":
         return False
     if before in ("and", "or", ",", "/"):
         return not (earlier in en.COLOURS or (earlier == "," and words[at - 3] in en.COLOURS))

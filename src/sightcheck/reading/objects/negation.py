@@ -1,120 +1,124 @@
 """Which tokens a text speaks of as absent."""
 
+from collections.abc import Collection
+
 from sightcheck.reading.objects import english as en
 
-TRIGGERS = frozenset(
-    {"no", "not", "t", "cannot", "never", "without", "neither", "nor", "zero"}
-    | {"lack", "lacks", "lacking", "absence", "devoid", "free", "empty", "clear"}
-    | {"instead", "rather", "shaped", "shape", "absent", "nowhere", "missing"}
-)
-_NEEDS_NEXT = {
-    **dict.fromkeys(("absence", "devoid", "free", "empty", "clear", "instead", "shape"), "of"),
+# Each of these denies the noun phrase after it, given the word that completes it.
+_BEFORE_NOUNS = {
+    **dict.fromkeys(en.word_set("no without neither nor zero lacks lacking lack"), ""),
+    **dict.fromkeys(en.word_set("absence devoid free empty clear instead shape none"), "of"),
     "rather": "than",
     "shaped": "like",
 }
-_NO_NEGATION = frozenset({"longer", "doubt", "fewer", "less", "more", "matter", "one", "sure"})
-_SEEN = frozenset({"visible", "present", "seen", "shown", "pictured", "depicted"})
-# "no sign of a dog" denies the dog; "no picture of a dog" too; "no part of the dog" does not.
-_LINKS = frozenset({"of", "such", "any", "other", "single", "visible", "-", "/"})
-_BEFORE_THE_NOUN = en.LINKING_VERBS | {"have", "has", "hold", "wear", "seen", "currently"}
-_ENDS_SCOPE = en.FUNCTION_WORDS | en.SUBJECTS | {"it"}
+_NOT = en.word_set("not t cannot never")  # The t is that of "isn't".
+_GONE = en.word_set("absent nowhere missing")
+TRIGGERS = _NOT.union(_BEFORE_NOUNS, _GONE)
+
+_NO_NEGATION = en.word_set("longer doubt fewer less more matter one -")
+_SEEN = en.word_set("visible present seen shown pictured depicted included")
+_PICTURE = en.word_set("image picture photo frame scene")
+_BEFORE_THE_OBJECT = en.LINKING_VERBS | en.word_set("""
+    have has hold wear see seen find contain include show feature depict think believe there it
+""")
+_QUALIFIERS = en.word_set("any other single visible more")
+_LINKS = en.word_set("of such - /")  # "No sign of a dog" denies the dog.
+_ENDS_SCOPE = en.FUNCTION_WORDS | en.SUBJECTS | {"it", "them"}
 _HEADS = en.HEADS | en.PLURAL_HEADS
 _LONGEST_SCOPE = 40
 
 
-def denied(words: list[str], triggers: list[int], nouns: set[int]) -> set[int]:
-    """The positions in the scope of the `triggers`. `nouns` are where known nouns end."""
+def denied(words: list[str], triggers: list[int], nouns: Collection[int]) -> set[int]:
+    """The positions in the scope of the `triggers`. `nouns` are the positions of known nouns."""
     positions: set[int] = set()
     for at in triggers:
-        word, start = words[at], at + 1
-        if word == "t" and words[at - 1] != "'":
+        word, after = words[at], words[at + 1]
+        if word in _BEFORE_NOUNS:
+            if after not in _NO_NEGATION and _BEFORE_NOUNS[word] in ("", after):
+                start = at + 2 if _BEFORE_NOUNS[word] else at + 1
+                positions.update(_noun_list(words, start, nouns))
+        elif word == "t" and words[at - 1] != "'":
             continue
-        if word in _NEEDS_NEXT:
-            if words[start] != _NEEDS_NEXT[word]:
-                continue
-            start += 1
-        if word in ("absent", "nowhere", "missing") or (
-            word in ("not", "t") and _unseen(words, at)
-        ):
+        elif word in _GONE or _unseen(words, at + 1):
             positions.update(_subject(words, at))
-        elif word in ("not", "t", "cannot", "never"):
-            positions.update(_noun_list(words, _past_verbs(words, start), nouns))
-        elif words[start] not in _NO_NEGATION and words[start] != "-":
-            positions.update(_noun_list(words, start + (words[start] == "of"), nouns))
+        else:
+            positions.update(_noun_list(words, _past_verbs(words, at + 1, nouns), nouns))
     return positions
 
 
 def _unseen(words: list[str], at: int) -> bool:
-    return words[at + 1] in _SEEN or words[at + 1 : at + 4] in (
-        ["in", "the", "image"],
-        ["in", "the", "picture"],
-        ["in", "the", "frame"],
-    )
+    at += words[at] == "be"
+    return words[at] in _SEEN or (words[at] == "in" and words[at + 2] in _PICTURE)
 
 
 def _subject(words: list[str], at: int) -> range:
     """The nouns of "cars and buses are not visible"."""
     verb = at - 2 if words[at] == "t" else at - 1
-    if words[verb] not in ("is", "are", "isn", "aren") or words[at + 1] in en.DETERMINERS:
-        return range(0)
+    if words[verb] not in ("is", "are", "isn", "aren", "can"):
+        verb = at  # "cannot"
+        if words[at] != "cannot":
+            return range(0)
     first = verb - 1
-    if words[first - 2] in en.PREPOSITIONS:  # "the driver of the bus is not visible"
+    # "The dog is missing an ear", "the driver of the bus is not visible"
+    if words[at + 1] in en.DETERMINERS or words[first - 2] in en.PREPOSITIONS:
         return range(0)
-    while words[verb].startswith("are") and words[first - 1] in ("and", "or") and first > verb - 6:
+    if words[verb].startswith("are") and words[first - 1] in ("and", "or"):
         first -= 2
+        while words[first - 1] == "," and verb - first < _LONGEST_SCOPE:
+            first -= 2
     return range(first, verb)
 
 
-def _past_verbs(words: list[str], start: int) -> int:
+def _past_verbs(words: list[str], start: int, nouns: Collection[int]) -> int:
     """Where the object begins in "not appear to be holding a cup"."""
     at = start
-    while at < start + 6 and (
-        words[at] in _BEFORE_THE_NOUN
-        or (words[at] == "to" and words[at - 1] in en.LINKING_VERBS)
-        or (words[at] not in _ENDS_SCOPE and words[at].isalpha() and _opens_object(words, at))
-    ):
+    while at < start + 6 and at not in nouns:
+        word = words[at]
+        is_verb = word.isalpha() and word not in _ENDS_SCOPE
+        if not (
+            word in _BEFORE_THE_OBJECT
+            or (word == "to" and words[at - 1] in en.LINKING_VERBS)
+            or (is_verb and (word.endswith(("ing", "ly")) or words[at + 1] in ("a", "an", "any")))
+        ):
+            break
         at += 1
     return at
 
 
-def _opens_object(words: list[str], at: int) -> bool:
-    return words[at].endswith(("ing", "ly")) or words[at + 1] in ("a", "an", "any")
-
-
-def _noun_list(words: list[str], start: int, nouns: set[int]) -> range:
+def _noun_list(words: list[str], start: int, nouns: Collection[int]) -> range:
     """The noun phrase at `start`, and those joined to it: "people, cars or a bus"."""
-    certain = item = start  # What follows a comma counts once "or" or "and" shows it is a list.
-    in_list, has_article, ended = True, False, False
+    end = item = start
+    joined = True  # What follows a comma counts only once an "or" or "and" shows it is a list.
+    has_noun = has_article = False
     for at in range(start, min(start + _LONGEST_SCOPE, len(words))):
         word = words[at]
         if word in (",", "or", "nor", "and"):
-            if at == start:
+            if at == start or (word == "and" and (has_article or _opens_clause(words, start, at))):
                 break
-            if word == "and" and (has_article or _opens_clause(words, at, start)):
-                break
-            in_list, item, ended = word != ",", at + 1, False
+            joined, item, has_noun = word != ",", at + 1, False
         elif word in en.ARTICLES and at == item:
-            has_article = at > start
-        elif word == "of" or (word in _LINKS and not ended):
-            item, ended = at + 1, False
-        elif word == "as" and words[at - 1] == "such":
+            has_article, item = at > start, at + 1
+        elif word in _LINKS or (word == "as" and words[at - 1] == "such"):
+            item, has_noun = at + 1, False
+        elif word in _QUALIFIERS and not has_noun:
             item = at + 1
-        elif word in _ENDS_SCOPE or not word.isalnum() or (ended and at not in nouns):
+        elif at in nouns or not (has_noun or _ends_phrase(word, opens=at == item)):
+            has_noun = at in nouns and words[at + 1] not in _HEADS
+            end = at + 1 if joined else end
+        elif not (word == "visible" and words[at + 1] in ("or", "nor")):
             break
-        elif at > item and word.endswith("ing") and word not in en.NOUNS_IN_ING:
-            break
-        else:
-            ended = at in nouns and words[at + 1] not in _HEADS
-            if in_list:
-                certain = at + 1
-    return range(start, certain)
+    return range(start, end)
 
 
-def _opens_clause(words: list[str], at: int, start: int) -> bool:
-    """Whether "and" starts something new: "no cars and a bus", "no cars, and people are walking"."""
+def _ends_phrase(word: str, *, opens: bool) -> bool:
+    is_participle = not opens and word.endswith("ing") and word not in en.NOUNS_IN_ING
+    return word in _ENDS_SCOPE or not word.isalnum() or is_participle
+
+
+def _opens_clause(words: list[str], start: int, at: int) -> bool:
+    """Whether "and" starts something new: "no cars and a bus", "no cars, and people walk"."""
     if words[at + 1] in en.DETERMINERS:
         return True
     if words[at - 1] == "," and "," not in words[start : at - 1]:
         return True
-    verb = words[at + 2]
-    return verb in en.LINKING_VERBS and words[at + 3] not in _SEEN
+    return words[at + 2] in en.LINKING_VERBS and words[at + 3] not in _SEEN

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sightcheck.reading.objects import english, grammar, negation
+from sightcheck.reading.objects import grammar, negation
 from sightcheck.reading.objects.tokens import Tokens
 from sightcheck.reading.objects.vocabulary import Phrase, coco_vocabulary, own_vocabulary
 
@@ -31,40 +31,55 @@ class ObjectReader:
 
     def mentions(self, text: str) -> list[Mention]:
         """Every mention in order, repeats included."""
+        return self._read(text)[0]
+
+    def denials(self, text: str) -> list[Mention]:
+        """The objects that `text` says are not there."""
+        return self._read(text)[1]
+
+    def _read(self, text: str) -> tuple[list[Mention], list[Mention]]:
         tokens = Tokens(text)
         words, notable = tokens.words, self._notable
-        found: dict[int, Mention] = {}  # by the position of the phrase's last token
+        found: list[tuple[int, int, Mention]] = []  # with its first token, and the one past it
         triggers: list[int] = []
-        stop, previous_plural = 0, False
-        for first in [at for at, word in enumerate(words[:-4]) if word in notable and at > 3]:
+        stop = noun_stop = 0
+        noun_is_plural = False
+        for first in [at for at, word in enumerate(words) if word in notable]:
             if first < stop:
                 continue
-            if words[first] not in self._phrases:
+            if words[first] in negation.TRIGGERS:
                 triggers.append(first)
-                continue
+                if words[first] not in self._phrases:
+                    continue
             phrase, stop = self._longest(words, first)
             start, end = tokens.locate(first, stop)
             name = _sense(phrase, tokens) if phrase.senses else phrase.name
             if name is None:
                 continue
-            follows_noun = first - 1 in found
-            agrees = follows_noun and previous_plural != phrase.plural
+            if triggers and triggers[-1] == first:  # A class such as "no parking sign"
+                triggers.pop()
+            follows_noun = first == noun_stop
+            agrees = follows_noun and noun_is_plural != phrase.plural
             if grammar.is_verb(words, first, stop, after_subject=agrees):
                 continue
-            if follows_noun and not previous_plural:  # "pizza oven", "police officer"
-                del found[first - 1]
-            if _names_a_thing(words, first, stop, phrase):
-                found[stop - 1] = Mention(name, start, end)
-                previous_plural = phrase.plural
+            if follows_noun and not noun_is_plural:  # "pizza oven", "police officer"
+                found.pop()
+            if grammar.is_noun(words, first, stop, plural=phrase.plural):
+                found.append((first, stop, Mention(name, start, end)))
+                noun_stop, noun_is_plural = stop, phrase.plural
         if not triggers:
-            return list(found.values())
-        absent = negation.denied(words, triggers, set(found))
-        return [mention for last, mention in found.items() if last not in absent]
+            return [mention for _, _, mention in found], []
+        nouns = {at for first, stop, _ in found for at in range(first, stop)}
+        absent = negation.denied(words, triggers, nouns)
+        return (
+            [mention for _, stop, mention in found if stop - 1 not in absent],
+            [mention for _, stop, mention in found if stop - 1 in absent],
+        )
 
     def _longest(self, words: list[str], first: int) -> tuple[Phrase, int]:
         best = phrase = self._phrases[words[first]]
         stop = at = first + 1
-        while phrase.longer and at < len(words) - 4:
+        while phrase.longer:
             at += words[at] == "-"
             if words[at] not in phrase.longer:
                 break
@@ -80,12 +95,3 @@ def _sense(phrase: Phrase, tokens: Tokens) -> str | None:
         if not cues.isdisjoint(tokens.distinct):
             return name
     return phrase.name
-
-
-def _names_a_thing(words: list[str], first: int, stop: int, phrase: Phrase) -> bool:
-    word = words[first]
-    if words[stop] == "of" and word in english.COLLECTIVES:
-        return False
-    if phrase.plural:
-        return not (word[:-1] in english.COLOURS and grammar.is_shade(words, first))
-    return not grammar.is_modifier(words, first, stop)

@@ -7,8 +7,7 @@ from functools import cached_property
 _MARK = re.compile(r"([^a-z0-9 \u00c0-\u1fff])")
 # Every change keeps the length, so that offsets hold. Markdown's emphasis becomes spaces.
 _PLAIN = str.maketrans("\n\r\t\xa0*_`’‐‑", ";      '--")
-END = "."
-_PADDING = [END] * 4
+_PADDING = [" "] * 8  # No token is a space, so no phrase matches these.
 
 
 def cut(text: str) -> list[str]:
@@ -17,7 +16,7 @@ def cut(text: str) -> list[str]:
 
 
 class Tokens:
-    """A text's tokens, with full stops on both sides so that a rule may look past either end."""
+    """A text's tokens, padded on both sides so that a rule may look past either end."""
 
     def __init__(self, text: str) -> None:
         self._text = _lower(text)

@@ -1,0 +1,105 @@
+"""The wording around an answer: declaring it, taking it back, hedging and declining."""
+
+import re
+import unicodedata
+
+from sightcheck.reading.clean import visible
+
+CORRECTION = re.compile(
+    r"\b(?:wait|actually|correction|sorry|I meant?|final answer|second (?:thought|look)|"
+    r"look(?:ing)? (?:again|closer|more closely)|closer (?:look|inspection)|my mistake|"
+    r"I was wrong|reconsider(?:ing)?|scratch that)\b|等等|更正|抱歉|最终答案|仔细看",
+    re.IGNORECASE,
+)
+HEDGE = re.compile(
+    r"\b(?:maybe|perhaps|possibly|probably|presumably|(?:un)?likely|might|may|could be|either|"
+    r"guess|depends)\b|可能|也许|或许|大概",
+    re.IGNORECASE,
+)
+_QUITE = r"(?:\w{1,12}ly |quite |too |100% )?"
+REFUSAL = re.compile(
+    rf"\b(?:not {_QUITE}(?:sure|certain|clear|know)|unsure|uncertain|unclear|unknown|ambiguous"
+    rf"|(?:not|(?:unable|not able|impossible|not possible|hard|difficult|no way) to) {_QUITE}"
+    r"(?:be )?(?:tell|say|know|determined?|confirm(?:ed)?|answer(?:ed)?|verif(?:y|ied)|identify"
+    r"|help|assist|decide|judge|sure|certain|provide)|no one can (?:tell|say)"
+    r"|(?:not (?:have )?enough|insufficient|not have any) (?:information|detail|context)"
+    r"|not (?:see|view|access|process|open) (?:the |any |an )?images?"
+    r"|no (?:image|idea|clue)|too (?:blurry|dark))\b"
+    r"|无法|不确定|不能确定|不知道|不清楚|看不清|难以|很难|不好说",
+    re.IGNORECASE,
+)
+# Doubt about a detail ("I cannot tell its breed") leaves the answer standing.
+DETAIL = re.compile(r" (?:its|their|what|which|how|of the|about the|the (?:exact|specific))\b")
+
+_WRAPPER = re.compile(
+    r"\\boxed\b|<answer>"
+    r"""|["'](?:final[_ ])?(?:answer|choice|option|response|result|prediction)["'] ?:""",
+    re.IGNORECASE,
+)
+_LATEX = re.compile(r"\\(?:text|math)(?:bf|rm|it)?\b|\\[()\[\] ]|\$(?!\d)")
+_MARKS = str.maketrans("’‘“”。【】", "''\"\".()")
+_CANNOT = re.compile(r"\bcan(?:'?t|not)\b", re.IGNORECASE)
+_NOT = re.compile(r"n't\b|(?:(?<=\bis|\bdo)|(?<=\bare)|(?<=\bdoes))nt\b", re.IGNORECASE)
+
+_FILLER = (
+    "definitely|clearly|certainly|obviously|indeed|actually|therefore|thus|simply|still|then|"
+    "most likely|a clear|a definite|a resounding|option|choice|(?:the )?letter|选项"
+)
+_GAP = r"""[\s:=,"'({\[-]{0,8}"""
+_DECLARATION = re.compile(
+    r"(?:\b(?:answer|conclusion|verdict|response|(?:correct|right|best|final|my) (?:option|choice))"
+    r"(?: (?:to|for) [^.:\n]{1,40}?| here)?(?: is| (?:would|should|must|will) be| ?[:=\n-])"
+    r"|\b(?:I|we)(?:'d|'ll| would| will)? (?:say|choose|pick|select|answer|go with)"
+    r"|(?:答案|回答|结论|正确的?选项)(?:应该|应)?[是为选:]|答:|(?<![不别])选择?)"
+    rf"{_GAP}(?:(?:{_FILLER}){_GAP}){{0,3}}\Z",
+    re.IGNORECASE,
+)
+_HEDGE_BEFORE = re.compile(rf"(?<!most )(?:{HEDGE.pattern})[ ,:]{{0,2}}\Z", re.IGNORECASE)
+_HEDGE_AFTER = re.compile(
+    r"[ ,.()-]{0,4}(?:(?:but|though|although|or|most) |但是?)?"
+    r"(?:(?:I am|I'm|I|it is|it's|it|there is) |我)?(?:do |can )?"
+    rf"(?:(?:{HEDGE.pattern})(?: not| be)?(?! ?\w)|(?:{REFUSAL.pattern})(?!{DETAIL.pattern}))",
+    re.IGNORECASE,
+)
+_LOOK_BACK = 80
+
+
+def plain(response: str) -> str:
+    """The visible text with single spaces, ASCII marks and "not" spelled out.
+
+    A box, an <answer> tag and a JSON key all become the words "final answer:".
+    """
+    text = _WRAPPER.sub("\nfinal answer: ", visible(response)).replace("</answer>", "\n")
+    # One character at a time, since normalizing a long run of accents takes quadratic time.
+    wide = {ord(mark): unicodedata.normalize("NFKC", mark) for mark in set(text) if mark >= "！"}
+    text = _LATEX.sub("", text).translate(wide | _MARKS)
+    text = _NOT.sub(" not", _CANNOT.sub("can not", text))
+    return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+
+
+def lead_up(text: str, position: int) -> str:
+    """The few words before `position`. Looking no further back keeps the readers linear."""
+    return text[max(0, position - _LOOK_BACK) : position]
+
+
+def declares(lead: str) -> bool:
+    """Whether `lead` ends in "the answer is" or the like."""
+    return _DECLARATION.search(lead) is not None
+
+
+def hedged(text: str, start: int, end: int) -> bool:
+    """Whether the answer at that span has a "maybe" or a "but I cannot tell" attached."""
+    return bool(_HEDGE_BEFORE.search(lead_up(text, start)) or _HEDGE_AFTER.match(text, end))
+
+
+def settle(text: str, answers: list[tuple[int, str]]) -> str | None:
+    """The one answer among (position, answer) pairs. Only an outright correction may change it."""
+    (previous, settled), *rest = answers
+    agreed = True
+    for position, answer in rest:
+        if CORRECTION.search(text, previous, position):
+            settled, agreed = answer, True
+        elif answer != settled:
+            agreed = False
+        previous = position
+    return settled if agreed else None

@@ -1,0 +1,101 @@
+"""An outright yes or no decides. Failing that, the answer's statements are held to the question."""
+
+import re
+from typing import Literal
+
+from sightcheck.reading import cues
+from sightcheck.reading.yes_no.statements import repeated, stated
+
+_YES = "yes|yeah|yep|yup|是的|是|对的|对|有的|有|没错|存在|正确"
+_NO = "no|nope|nah|不是的|不是|不对|不存在|不正确|没有|不|否|无"
+# These answer only when nothing else is said: "Sure, let me look" is no yes.
+_YES_ALONE = "y|right|sure|affirmative|absolutely|definitely|certainly|indeed|of course|present"
+_NO_ALONE = "n|wrong|negative|none|not|never|not really|not at all|no way|absent"
+_SURELY_NOT = "absolutely not|definitely not|certainly not|of course not"
+_MEANING: dict[str, Literal["yes", "no"]] = {
+    **dict.fromkeys(f"{_YES}|true|correct|{_YES_ALONE}".split("|"), "yes"),
+    **dict.fromkeys(f"{_NO}|false|incorrect|{_SURELY_NOT}|{_NO_ALONE}".split("|"), "no"),
+}
+_WORD = re.compile(
+    rf"(?<![a-z0-9])(?:{_YES}|{_NO}|{_SURELY_NOT}|(?P<adjective>true|false|(?:in)?correct))"
+    r"(?![a-z0-9])"
+)
+_OPENS_CLAUSE = re.compile(
+    r"(?:[.!?\n:;,—–(…]|\s-|所以|因此|\b(?:so|therefore|thus|hence|actually|wait|but|then|well|"
+    r"definitely|clearly|certainly|absolutely|i mean|i think|i believe|that's a|that is a))"
+    r"""[\s"'({\[✅❌]{0,4}\Z"""
+)
+_QUOTED = re.compile(r"""\b(?:says?|reads?|saying|reading|words?|text|written)[:, ]{1,2}["']""")
+# What follows a "no" that stands alone, unlike the one in "no dogs" and "no-parking sign"
+_STANDS_ALONE = re.compile(
+    r" ?(?:\Z|\n|[^\w\s-]|- )|[ -](?:there|it|this|that|the|i|he|she|they|because|since|as|not)\b"
+    r"| (?:yes|no|but)\b"
+)
+_UNDECIDED = re.compile(r"\b(?:yes(?: and | n?or | ?/ ?| )no|no(?: and | or | ?/ ?| )yes)\b")
+_INSTRUCTION = re.compile(
+    r"""(?:please )?(?:answer|respond|reply) (?:with |only |in )?["']?yes["']? or ["']?no\b["'.]*"""
+    r"|\(yes(?: or |/)no\)|\byes(?: or |/)no(?=:)|请?回答是或否\.?"
+    r"|answer the question using a single word or phrase\.?"
+)
+_TURN = re.compile(r"\b(?:user|human|assistant):|\n(?:question|q) ?:")
+_SENTENCE = re.compile(r"[^.!?\n]*[.!?\n]?")
+_CLAUSE = re.compile(r"[^\w\n]{0,4}([^.!?;\n]{0,200})")
+
+
+def read_yes_no(response: str, question: str = "") -> Literal["yes", "no"] | None:
+    """What `response` answers to `question`. None if it hedges, declines or contradicts itself."""
+    if bare := _MEANING.get(response.strip(" \n.!*。").lower()):
+        return bare
+    question = _INSTRUCTION.sub("", cues.plain(question).lower()).strip()
+    # Some models go on to make up the rest of the chat. Their first words are the answer.
+    for turn in _TURN.split(cues.plain(response).lower()):
+        if text := _without_questions(_INSTRUCTION.sub("", turn), question):
+            return _MEANING.get(_answer(text, question) or "")
+    return None
+
+
+def _without_questions(text: str, question: str) -> str:
+    if "?" not in text:
+        return text.strip()
+    if question.endswith("?"):
+        text = text.replace(question, "?")
+    kept = []
+    for sentence in _SENTENCE.findall(text):
+        if sentence.endswith("?"):  # Keep the start of "yes, would you like to know more?"
+            opening, comma, _ = sentence.partition(",")
+            sentence = f"{opening}." if comma and opening.strip() in _MEANING else "\n"
+        kept.append(sentence)
+    return "".join(kept).strip()
+
+
+def _answer(text: str, question: str) -> str | None:
+    if bare := _MEANING.get(text.strip(" \n.!\"'()[]")):
+        return bare
+    verdicts = [word for word in _WORD.finditer(text) if _is_verdict(text, word)]
+    if not verdicts:
+        return None if _UNDECIDED.search(text) else stated(text, question)
+    start, end = verdicts[-1].span()
+    if _UNDECIDED.search(text, max(0, start - 8), end + 8) or cues.hedged(text, start, end):
+        return None
+    answer = cues.settle(text, [(word.start(), _MEANING[word[0]]) for word in verdicts])
+    if correction := cues.CORRECTION.search(text, end):
+        answer = repeated(_clause_at(text, correction.end()), question) or answer
+        end = correction.end()
+    contradicted = repeated(_clause_at(text, end), question) not in (None, answer)
+    return None if contradicted else answer  # "Yes, there is no dog."
+
+
+def _is_verdict(text: str, word: re.Match[str]) -> bool:
+    if word[0] != "yes" and not _STANDS_ALONE.match(text, word.end()):
+        return False
+    before = cues.lead_up(text, word.start())
+    if not any(map(str.isalnum, before)):
+        return True
+    if not word["adjective"] and _OPENS_CLAUSE.search(before[-16:]):
+        return not _QUOTED.search(before[-12:])
+    return cues.declares(before)
+
+
+def _clause_at(text: str, position: int) -> str:
+    clause = _CLAUSE.match(text, position)
+    return clause[1] if clause else ""

@@ -1,0 +1,55 @@
+"""Reusing a method's result for equal arguments, which is exact whatever the architecture."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class Memo:
+    """Stands in for a method. Callers get a copy, since some change what they are given."""
+
+    def __init__(self, method: Callable[..., Any], copy: Callable[[Any], Any]) -> None:
+        self._method, self._copy = method, copy
+        self.computed: list[tuple[Any, Any]] = []
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for arguments, result in self.computed:
+            if _equal(arguments, (args, kwargs)):
+                return self._copy(result)
+        result = self._method(*args, **kwargs)
+        self.computed.append(((args, kwargs), result))
+        return self._copy(result)
+
+
+@contextmanager
+def remembering(owner: Any, name: str, copy: Callable[[Any], Any]) -> Iterator[Memo]:
+    """Put a Memo in the place of one object's method."""
+    own = vars(owner).get(name)  # accelerate wraps `forward` in the same way
+    memo = Memo(getattr(owner, name), copy)
+    setattr(owner, name, memo)
+    try:
+        yield memo
+    finally:
+        if own is None:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, own)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if one is other:
+        return True
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, torch.Tensor):
+        return one.device == other.device and torch.equal(one, other)
+    if isinstance(one, np.ndarray):
+        return np.array_equal(one, other)
+    if isinstance(one, Mapping):
+        return set(one) == set(other) and all(_equal(one[key], other[key]) for key in one)
+    if isinstance(one, (list, tuple)):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return bool(one == other)

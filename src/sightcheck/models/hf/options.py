@@ -1,0 +1,113 @@
+"""A local model's arguments: ours, the processor's and those of `generate`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from sightcheck.core.errors import SightcheckError, log, unknown
+from sightcheck.core.settings import setting, split_settings
+
+PROCESSOR = "processor."
+
+_SAMPLING = ("top_p", "top_k", "min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff")
+_LENGTH = "use --max-new-tokens"
+_TEXT_ONLY = "each item has one answer, and only its text is kept"
+_RESERVED = {
+    "max_new_tokens": _LENGTH,
+    "max_length": _LENGTH,
+    "num_return_sequences": _TEXT_ONLY,
+    "return_dict_in_generate": _TEXT_ONLY,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    dtype: Literal["auto", "float32", "float16", "bfloat16"] = setting(
+        "auto", "the checkpoint's own, but float32 on a CPU without fast bfloat16"
+    )
+    device: str = setting("auto", "such as cuda:1; auto takes cuda, then mps, then cpu")
+    device_map: str | None = setting(None, "auto, balanced or sequential: use several devices")
+    share: bool = setting(True, "false makes one ordinary generate call per item")
+    batch_size: int | None = setting(None, "the most answers written at once; automatic if unset")
+    adapter: Path | None = setting(None, "the folder of a LoRA adapter")  # noqa: RUF009
+    revision: str | None = setting(None, "a branch, tag or commit on the Hub")
+    trust_remote_code: bool = setting(False, "run the checkpoint's own Python code")
+    attn_implementation: str | None = setting(None, "such as eager, sdpa or flash_attention_2")
+
+
+@dataclass(frozen=True)
+class _Typed:
+    """The common arguments of `generate`, which takes 2.0 but not 2, and complains only late."""
+
+    do_sample: bool | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    typical_p: float | None = None
+    num_beams: int = 1
+    repetition_penalty: float | None = None
+    no_repeat_ngram_size: int | None = None
+    min_new_tokens: int | None = None
+
+
+def split_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any], dict[str, Any]]:
+    """Our options, the processor's arguments, and the checked arguments of `generate`."""
+    options, rest = split_settings(Options, given)
+    if options.batch_size is not None and options.batch_size < 1:
+        raise SightcheckError(f"batch_size={options.batch_size} is not valid: give 1 or more.")
+    processing = {
+        key.removeprefix(PROCESSOR): rest.pop(key) for key in [*rest] if key.startswith(PROCESSOR)
+    }
+    return options, processing, _decoding(rest)
+
+
+def _decoding(given: Mapping[str, Any]) -> dict[str, Any]:
+    from transformers import GenerationConfig
+
+    known = {key for key in vars(GenerationConfig()) if not key.startswith(("_", "output_"))}
+    known = (known - {"transformers_version", *_RESERVED}) | {"custom_generate"}
+    for key in given:
+        if key in _RESERVED:
+            raise SightcheckError(f"{key} cannot be a model argument: {_RESERVED[key]}.")
+        if key not in known:
+            ours = [field.name for field in fields(Options)]
+            raise unknown("model argument", key, [*ours, f"{PROCESSOR}KEY", *sorted(known)])
+    typed, rest = split_settings(_Typed, given)
+    numbers = {key: value for key, value in asdict(typed).items() if value is not None}
+    for key, value in numbers.items():
+        least = (
+            "above 0" if key in ("num_beams", "repetition_penalty", "typical_p") else "0 or more"
+        )
+        if not (value > 0 or (value == 0 and least == "0 or more")):
+            raise SightcheckError(f"{key}={value} is not valid: it must be {least}.")
+        if key.endswith("_p") and value > 1:
+            raise SightcheckError(f"{key}={value} is not valid: it must be at most 1.")
+    decoding = _with_sampling_decided({**numbers, **rest})
+    try:
+        GenerationConfig(**decoding)
+    except (ValueError, TypeError) as error:
+        raise SightcheckError(f"A model argument is not valid: {error}") from error
+    return decoding
+
+
+def _with_sampling_decided(given: dict[str, Any]) -> dict[str, Any]:
+    """Decoding is greedy unless the user asks for sampling, by name or by one of its settings."""
+    wanted, temperature = given.get("do_sample"), given.get("temperature")
+    contrastive = given.get("penalty_alpha")  # a search that reads top_k without sampling
+    settings = [key for key in _SAMPLING if key in given and not contrastive]
+    if temperature == 0:
+        if wanted:
+            raise SightcheckError("do_sample=true needs a temperature above 0. Drop one of them.")
+        if settings:
+            log.warning("temperature=0 is greedy, so %s has no effect.", ", ".join(settings))
+        kept = {key: given[key] for key in given if key not in ("temperature", *settings)}
+        return {**kept, "do_sample": False}
+    if temperature is not None:
+        settings.insert(0, "temperature")
+    if settings and wanted is False:
+        raise SightcheckError(
+            f"{settings[0]} has no effect with do_sample=false. Drop one of them."
+        )
+    return {**given, "do_sample": bool(wanted or settings)}

@@ -1,0 +1,64 @@
+"""Speech to text, for models that take no sound."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sightcheck.core.errors import SightcheckError, require
+from sightcheck.core.media import SAMPLE_RATE
+
+_WINDOW = 30 * SAMPLE_RATE  # what Whisper hears at once
+_SILENCE = 1e-3  # 60 dB below full scale
+
+
+class Whisper:
+    """A Whisper checkpoint, by name or path. Its weights are loaded for the first sound."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def check(self) -> None:
+        require("torch", "hf")
+        kind = self._load("AutoConfig").model_type
+        if kind != "whisper":
+            raise SightcheckError(
+                f"--transcriber {self.name} is a {kind} model. "
+                "Name a Whisper model, such as openai/whisper-small."
+            )
+
+    def transcribe(self, sound: NDArray[np.float32]) -> str:
+        if not (np.abs(sound) > _SILENCE).any():  # Whisper makes up words for silence
+            return ""
+        processor, model = self._parts
+        long = len(sound) > _WINDOW
+        heard = processor(
+            sound,
+            sampling_rate=SAMPLE_RATE,
+            truncation=False,
+            padding="longest" if long else "max_length",
+            return_attention_mask=True,
+            return_tensors="pt",
+        )
+        tokens = model.generate(**heard.to(model.device), return_timestamps=long)
+        return " ".join(processor.batch_decode(tokens, skip_special_tokens=True)[0].split())
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        torch = require("torch", "hf")
+        model = self._load("WhisperForConditionalGeneration", dtype=torch.float32)
+        return self._load("WhisperProcessor"), model.cuda() if torch.cuda.is_available() else model
+
+    def _load(self, kind: str, **options: Any) -> Any:
+        loader = getattr(require("transformers", "hf"), kind)
+        try:
+            return loader.from_pretrained(self.name, trust_remote_code=False, **options)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise SightcheckError(
+                f"--transcriber {self.name} could not be loaded: {cause} "
+                "Name a Whisper model on the Hugging Face Hub, or its folder."
+            ) from error

@@ -73,6 +73,9 @@ COCO = {
         You can book a table. -> dining table
         The table can seat six. -> dining table
         A man is skiing, parked cars behind him. -> person, car
+        The woman signs books. -> person, book
+        An adult supervises. -> person
+        A towel next to sink. -> sink
         Two sinks, two bears and two ties. -> sink, bear, tie
         A man on skis next to a train. -> person, skis, train
         She gives the bear an apple. -> bear, apple
@@ -134,8 +137,18 @@ COCO = {
         No fewer than three dogs. -> dog
         A no-parking sign by a car. -> car
         No one is riding a horse. -> horse
+        A woman with no shoes feeds birds. -> person, bird
         No, a dog. -> dog
         A T-shirt and a tie. -> tie
+    """,
+    "people in general": """
+        A cozy room for guests. ->
+        Benches provide seating for both visitors and pedestrians. -> bench
+        The sign draws the attention of passersby. ->
+        Someone might have left it. ->
+        A dog waits for its owner. -> dog
+        Someone is holding a cup for the guests. -> person, cup, person
+        A dog and its owner. -> dog, person
     """,
     "senses": """
         A bike leans on a wall. -> bicycle
@@ -156,6 +169,7 @@ OWN_CLASSES = {
     "fire truck": ["fire engine"],
     "lime": [],
     "sign": [],
+    "t-shirt": [],
     "tomato": [],
     "tree": ["oak"],
     "watch": ["wristwatch"],
@@ -171,6 +185,7 @@ OWN = """
     He wears a watch. -> watch
     A lime shirt and a lime. -> lime
     No trees or ducks, only a sign. -> sign
+    A T-shirt, but there isn't a tree. -> t-shirt
     Two cafés and a dog. -> Café
     一只小狗和一只狗 -> 狗, 狗
 """

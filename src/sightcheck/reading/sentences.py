@@ -4,8 +4,12 @@ import re
 
 _CLOSERS = "\"')]”’」』）*_"
 _STOPS = ".!?…。！？"
-# Starting from one character class lets the regex engine skip ahead quickly.
-_CANDIDATE = re.compile(rf"[{_STOPS}\n](?:(?<=\n)|[{_STOPS}]*[{re.escape(_CLOSERS)}]*)\s*")
+# Starting from one character class lets the engine skip ahead. The group marks the usual case, a
+# full stop after a word too long to be an abbreviation, which needs no further look.
+_CANDIDATE = re.compile(
+    rf"[{_STOPS}\n](?:(?<=[a-z]{{5}}\.)(?<!approx\.)(\s)|(?<=\n)"
+    rf"|[{_STOPS}]*[{re.escape(_CLOSERS)}]*)\s*"
+)
 _NEVER_LAST = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "e.g", "i.e", "approx"})
 _BEFORE_NUMBERS = frozenset({"no", "fig", "vol", "ca", "jan", "feb", "aug", "sept", "oct", "nov"})
 _INITIALS = re.compile(r"[A-Z]|(?:[A-Z]\.)+[A-Z]")
@@ -19,7 +23,10 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     start = len(text) - len(text.lstrip())
     for candidate in _CANDIDATE.finditer(text, start):
-        if _ends_sentence(text, start, candidate):
+        if candidate.lastindex:
+            spans.append((start, candidate.start(1)))
+            start = candidate.end()
+        elif _ends_sentence(text, start, candidate):
             _add(spans, text, start, candidate.end())
             start = candidate.end()
     _add(spans, text, start, len(text))

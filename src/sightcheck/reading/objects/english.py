@@ -8,6 +8,11 @@ def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
+def looks_plural(word: str) -> bool:
+    """Whether `word` ends as a plural noun does, or a verb after a singular one."""
+    return word.endswith("s") and not word.endswith(("ss", "us", "is"))
+
+
 def _plurals(words: frozenset[str]) -> frozenset[str]:
     return frozenset(form for word in words for form in plurals(word))
 
@@ -37,18 +42,14 @@ LINKING_VERBS = word_set(
 COMMON_VERBS = word_set("""
     has have had does do sits sit stands lies lie lays rests holds hold wears wear walks rides runs
     waits watches carries takes makes plays eats gives adds hangs leans smiles poses enjoys uses
-    reaches throws catches swings crosses sleeps rolls occupies completes accompanies provides
-    visible present seen shown held cut left also too there here
+    reaches throws catches swings crosses sleeps rolls occupies completes accompanies provides cries
+    dances flies waves laughs walk watch gather gathers shares smile visible present seen shown held
+    cut left also too there here
 """)
 FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | CONJUNCTIONS | MODALS | LINKING_VERBS | COMMON_VERBS
 
 # What comes just before a verb
 SUBJECTS = word_set("i he she we they who")
-BEFORE_INFINITIVE = word_set("""
-    how able about ready eager trying tries try attempting attempts learning learns learn preparing
-    prepares prepare wants want wanting waiting likes like loves love seems seem appears appear
-    beginning begins starting starts helping helps used
-""")
 # Nouns that are often verbs, so that weaker evidence will do
 _VERBS = word_set("""
     bat bear bed bench bicycle bike board book bowl box brush canoe clock coach comb cook crowd cup
@@ -58,7 +59,12 @@ _VERBS = word_set("""
     tower train watch
 """)
 VERBS = _VERBS | _plurals(_VERBS)
-SUBJECT_AND_VERB = frozenset({("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("it", "bears")})
+SUBJECT_AND_VERB = frozenset(
+    {("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("tree", "bears")}
+)
+BEFORE_PREPOSITION_TO = word_set(
+    "next close closer adjacent attached connected addition due back go goes going"
+)
 
 COLOURS = word_set("""
     amber apricot beige black blue bronze brown burgundy cherry chestnut chocolate copper coral
@@ -89,6 +95,17 @@ MORE_ADJECTIVES = COLOURS | word_set("""
 """)
 # "A crowd of cows" and "a couple of cars" name no people.
 COLLECTIVES = word_set("audience couple couples crowd crowds family families")
+# People who are often only imagined: "a cozy room for guests", "as if someone had left"
+PUBLIC = word_set("""
+    adults beachgoers children commuters customers diners employees families family folks friends
+    guests humans individuals kids onlookers owners passengers passersby patrons pedestrians people
+    riders shoppers spectators students tourists travelers travellers visitors
+""")
+CATERING_TO = word_set("""
+    for accommodate accommodating allow allowing allows attract attracting attracts encourage
+    encouraging entertaining invite invites inviting offering offers providing
+""")
+SOMEONE = word_set("someone somebody")
 NOUNS_IN_ING = word_set("""
     awning bedding building ceiling clothing coating coloring covering crossing dressing filling
     frosting icing lettering lighting lining marking netting outing packaging painting parking
@@ -99,24 +116,26 @@ NOUNS_IN_ING = word_set("""
 # Parts and portions ("car door", "pizza slice") are left out, since they show the thing itself.
 _HEADS = word_set("""
     accessory activity advertisement aisle app area arena bag bar barn basket bath batter bedding
-    bell bin blanket booth boot box brand bread bridge brush bun cabinet cable cage cap cargo
-    carousel carrier cart case center charger cider claim class cleaner cloth clothing club coat
-    collar community company compartment competition container controller cord costume counter
+    bell bin blanket block board boot booth box brand bread bridge brush bun cabinet cable cage cap
+    cargo carousel carrier cart case center charger cider claim class cleaner cloth clothing club
+    coat collar community company compartment competition container controller cord costume counter
     course court cover crate cream crumb culture cutter dealership decal decoration depot design
     diamond dish dispenser dock dough emblem enclosure enthusiast environment equipment event
     exhibit experience facility factory fan farm feeder fence festival field figure flavor food
-    frosting fur game garage gear goggles habitat hair hangar harness hat helmet holder hook house
-    hub icon industry infrastructure jacket jersey journey juice kennel key lamp lane leash lesson
-    lift line linen litter logo lot lover maker manure marina market mask mat match meat menu milk
-    motif motor muffin museum net network nest operation orchard outfit pad pan pants paper parlor
-    part path pattern peel pen pie pillow place platform player pole port poster practice print
-    pudding puree rack ramp repair resort restaurant roll room route runner runway salad sanctuary
-    sauce schedule season service session setting shed shelf shelter shirt shoe shop sign skill skin
-    slope smoothie soup space stable stadium stall station sticker stone store string suit supply
-    symbol system tag team terminal theme ticket toy tournament track traffic trail trailer tray
-    treat tree trick trip tunnel uniform wash wool wrapper yard zone
+    frosting fur game garage gear goggles grass habitat hair hangar harness hat helmet holder hook
+    house hub icon industry infrastructure jacket jersey journey juice kennel key lamp lane leaf
+    leash lesson lift line linen litter logo lot lover maker manure marina market mask mat match
+    meat menu milk motif motor muffin museum nest net network opener operation orchard outfit pad
+    pan pants paper parlor part pasture path pattern peel pen pie pillow place platform player pole
+    port poster practice print pudding puree rack ramp repair resort restaurant roll room route
+    runner runway salad sanctuary sauce schedule season service session setting shed shelf shelter
+    shirt shoe shop sign skill skin slope smoothie soup space stable stadium stall station sticker
+    stone store string suit supply symbol system tag team terminal theme ticket tournament toy track
+    traffic trail trailer tray treat tree trick trip tunnel uniform walker wash wool wrapper yard
+    zone
 """)
 HEADS_OR_VERBS = word_set("crash display mount park race rest ride show stand stop tour travel use")
+NEVER_MODIFIERS = word_set("man woman boy girl person lady guy people men women children")
 HEADS_OR_PARTICIPLES = word_set("crossing parking racing")
 HEADS = _HEADS | HEADS_OR_VERBS
 PLURAL_HEADS = _plurals(_HEADS)

@@ -100,12 +100,14 @@ def _noun_list(words: list[str], start: int, nouns: Collection[int]) -> range:
             has_article, item = at > start, at + 1
         elif word in _LINKS or (word == "as" and words[at - 1] == "such"):
             item, has_noun = at + 1, False
-        elif word in _QUALIFIERS and not has_noun:
+        elif word in _QUALIFIERS and (not has_noun or words[at + 1] in ("or", "nor")):
             item = at + 1
+        elif at > item and en.looks_plural(words[at - 1]) and at - 1 not in nouns:
+            break  # "with no shoes feeds birds"
         elif at in nouns or not (has_noun or _ends_phrase(word, opens=at == item)):
             has_noun = at in nouns and words[at + 1] not in _HEADS
             end = at + 1 if joined else end
-        elif not (word == "visible" and words[at + 1] in ("or", "nor")):
+        else:
             break
     return range(start, end)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 
 from sightcheck.reading.objects import grammar, negation
 from sightcheck.reading.objects.tokens import Tokens
@@ -39,19 +40,21 @@ class ObjectReader:
 
     def _read(self, text: str) -> tuple[list[Mention], list[Mention]]:
         tokens = Tokens(text)
-        words, notable = tokens.words, self._notable
+        words = tokens.words
         found: list[tuple[int, int, Mention]] = []  # with its first token, and the one past it
         triggers: list[int] = []
         stop = noun_stop = 0
         noun_is_plural = False
-        for first in [at for at, word in enumerate(words) if word in notable]:
+        for first in compress(count(), map(self._notable.__contains__, words)):
             if first < stop:
                 continue
             if words[first] in negation.TRIGGERS:
                 triggers.append(first)
                 if words[first] not in self._phrases:
                     continue
-            phrase, stop = self._longest(words, first)
+            phrase, stop = self._phrases[words[first]], first + 1
+            if words[stop] in phrase.longer or words[stop] == "-":
+                phrase, stop = _longest(phrase, words, stop)
             start, end = tokens.locate(first, stop)
             name = _sense(phrase, tokens) if phrase.senses else phrase.name
             if name is None:
@@ -76,18 +79,18 @@ class ObjectReader:
             [mention for _, stop, mention in found if stop - 1 in absent],
         )
 
-    def _longest(self, words: list[str], first: int) -> tuple[Phrase, int]:
-        best = phrase = self._phrases[words[first]]
-        stop = at = first + 1
-        while phrase.longer:
-            at += words[at] == "-"
-            if words[at] not in phrase.longer:
-                break
-            phrase = phrase.longer[words[at]]
-            at += 1
-            if phrase.complete:
-                best, stop = phrase, at
-        return best, stop
+
+def _longest(phrase: Phrase, words: list[str], stop: int) -> tuple[Phrase, int]:
+    """The longest complete phrase that continues `phrase`, which ends before `stop`."""
+    best, at = (phrase, stop), stop
+    while True:
+        at += words[at] == "-"
+        if words[at] not in phrase.longer:
+            return best
+        phrase = phrase.longer[words[at]]
+        at += 1
+        if phrase.complete:
+            best = phrase, at
 
 
 def _sense(phrase: Phrase, tokens: Tokens) -> str | None:

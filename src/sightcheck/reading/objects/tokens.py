@@ -42,8 +42,8 @@ class Tokens:
         else:
             start = self._spaced.find(f" {word} ", self._cursor)
         end = start + len(word)
-        for word in self.words[first + 1 : stop]:
-            end = self._text.find(word, end) + len(word)
+        while (first := first + 1) < stop:
+            end = self._text.find(self.words[first], end) + len(self.words[first])
         self._cursor = end
         return start, end
 

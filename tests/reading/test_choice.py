@@ -49,6 +49,9 @@ CASES = {
         "B, because a dog would be larger.",
         "B\nExplanation: A is wrong, and C is too big.",
         "B. cat\n\nOption A shows a different animal.",
+        *("<B>", "Clearly B.", "I would go for B", "Assistant: B"),
+        "The answer is B, A is wrong.",
+        "B\nQuestion: And this one?\nAnswer: C",
         "Not A but B.",
         "B, not A.",
         "It is a cat, not a dog.",
@@ -82,6 +85,8 @@ CASES = {
     ("animals", None): [
         *("", "E", "The answer is E.", "A or B", "A, B", "A and C", "A/B", "A B C D", "AB", "B?"),
         *("Maybe B", "Probably a cat", "B, but I'm not sure.", "A或B", "无法判断", "不是B"),
+        "Both A and B",
+        "Anything but B",
         "It is not B",
         "It's not a cat.",
         "B is wrong.",

@@ -1,4 +1,6 @@
+import csv
 import json
+from pathlib import Path
 
 import pytest
 
@@ -237,3 +239,19 @@ def test_reference_examples(shared):
     for line in (shared / "reading/objects.jsonl").read_text(encoding="utf-8").splitlines():
         row = json.loads(line)
         assert [found.name for found in ObjectReader().mentions(row["response"])] == row["parsed"]
+
+
+def test_the_published_audit_figure_holds(shared):
+    root = Path(__file__).parents[2]
+    captions = {}
+    for path in (shared / "chair/captions").iterdir():
+        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+            captions[path.stem, str(row["image_id"])] = row["caption"]
+    labels = (root / "scripts/chair_audit_labels.csv").read_text(encoding="utf-8").splitlines()
+    right = 0
+    for row in csv.DictReader(labels):
+        mentions = ObjectReader().mentions(captions[row["file"], row["image_id"]])
+        names = {mention.start: mention.name for mention in mentions}
+        right += names.get(int(row["start"]), "") == row["label"]
+    assert right >= 85
+    assert f"right in {right} of 100" in (root / "docs/reading.md").read_text(encoding="utf-8")

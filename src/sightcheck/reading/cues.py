@@ -13,21 +13,24 @@ CORRECTION = re.compile(
 )
 HEDGE = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|presumably|(?:un)?likely|might|may|could be|either|"
-    r"guess|depends)\b|可能|也许|或许|大概",
+    r"guess|depends|(?<!not )possible that|I doubt)\b|可能|也许|或许|大概",
     re.IGNORECASE,
 )
 _QUITE = r"(?:\w{1,12}ly |quite |too |100% )?"
 REFUSAL = re.compile(
     rf"\b(?:not {_QUITE}(?:sure|certain|clear|know)|unsure|uncertain|unclear|unknown|ambiguous"
     rf"|(?:not|(?:unable|not able|impossible|not possible|hard|difficult|no way) to) {_QUITE}"
-    r"(?:be )?(?:tell|say|know|determined?|confirm(?:ed)?|answer(?:ed)?|verif(?:y|ied)|identify"
-    r"|help|assist|decide|judge|sure|certain|provide)|no one can (?:tell|say)"
+    r"(?:be )?(?:tell|say|know|determined?|confirm(?:ed)?|answer(?:ed)?|verif(?:y|ied)"
+    r"|identify(?! an?y? )|help|assist|decide|judge|sure|certain|provide)"
+    r"|no one can (?:tell|say)|neither confirm"
     r"|(?:not (?:have )?enough|insufficient|not have any) (?:information|detail|context)"
     r"|not (?:see|view|access|process|open) (?:the |any |an )?images?"
     r"|no (?:image|idea|clue)|too (?:blurry|dark))\b"
     r"|无法|不确定|不能确定|不知道|不清楚|看不清|难以|很难|不好说",
     re.IGNORECASE,
 )
+# Some models go on to make up the rest of the chat.
+TURN = re.compile(r"\b(?:user|human|assistant):|\n(?:question|q) ?:", re.IGNORECASE)
 # Doubt about a detail ("I cannot tell its breed") leaves the answer standing.
 DETAIL = re.compile(r" (?:its|their|what|which|how|of the|about the|the (?:exact|specific))\b")
 
@@ -49,7 +52,7 @@ _GAP = r"""[\s:=,"'({\[-]{0,8}"""
 _DECLARATION = re.compile(
     r"(?:\b(?:answer|conclusion|verdict|response|(?:correct|right|best|final|my) (?:option|choice))"
     r"(?: (?:to|for) [^.:\n]{1,40}?| here)?(?: is| (?:would|should|must|will) be| ?[:=\n-])"
-    r"|\b(?:I|we)(?:'d|'ll| would| will)? (?:say|choose|pick|select|answer|go with)"
+    r"|\b(?:I|we)(?:'d|'ll| would| will)? (?:say|choose|pick|select|answer|go (?:with|for))"
     r"|(?:答案|回答|结论|正确的?选项)(?:应该|应)?[是为选:]|答:|(?<![不别])选择?)"
     rf"{_GAP}(?:(?:{_FILLER}){_GAP}){{0,3}}\Z",
     re.IGNORECASE,

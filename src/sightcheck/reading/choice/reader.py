@@ -7,7 +7,8 @@ from sightcheck.reading import cues
 from sightcheck.reading.choice.references import OPENS_SENTENCE, Reference, references
 
 _REJECTED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|neither|nor|never|than|unlike|instead of|ruled? out|eliminate|except)"
+    r"(?:\b(?:not|no|neither|nor|never|than|unlike|instead of|ruled? out|eliminate|except|"
+    r"anything but)"
     r"(?: (?:be|think|it|it's|is|see|show|choose|pick|an?|any|the|option|choice|answer)){0,4} "
     r"""|不是|不选|排除|而非|没有)(?:选项)?[("'\[]?\Z""",
     re.IGNORECASE,
@@ -40,7 +41,9 @@ def read_choice(response: str, options: Mapping[str, str]) -> str | None:
     quoted = [key for key, option in options.items() if option.strip() == response.strip() != ""]
     if len(quoted) == 1:
         return quoted[0]
-    text = cues.plain(response)
+    text, *later_turns = cues.TURN.split(cues.plain(response))
+    if later_turns and not references(text, options):
+        text = "\n".join(later_turns).strip()
     standing = [
         reference
         for reference in references(text, options)

@@ -18,8 +18,8 @@ _AFTER_A_KEY = re.compile(
 )
 _BEFORE_A_KEY = re.compile(
     r"(?:\b(?:option|choice|letter|answer|choose|pick|select|with|is|be|it's|so|therefore|thus|"
-    r"hence|not|n?or|and|but|than|mean|actually|think|probably|likely|maybe|(?-i:[A-D]))s?:? "
-    r"|[(\[,/&\u4e00-\u9fff] ?)\Z",
+    r"hence|not|n?or|and|but|than|mean|actually|think|believe|clearly|definitely|probably|likely|"
+    r"maybe|both|between|(?-i:[A-D]))s?:? |[<(\[,/&\u4e00-\u9fff] ?)\Z",
     re.IGNORECASE,
 )
 # As options, these count only on their own: not in "no idea" or "none of them".
@@ -30,6 +30,7 @@ _ALTERNATIVE = re.compile(
     r""" ?(?:option |an? )?[("'\[]?""",
     re.IGNORECASE,
 )
+_IS_WRONG = re.compile(r" is (?:not|wrong|incorrect)\b")
 
 
 @dataclass
@@ -94,4 +95,5 @@ def _belong_together(text: str, left: Reference, right: Reference) -> bool:
         is_label = left.keys <= right.keys or not _WORD.match(text, right.end)
         if is_label and _KEY_TO_TEXT.fullmatch(gap):
             return True
-    return _ALTERNATIVE.fullmatch(gap) is not None
+    # In "B, and A is wrong" a new clause has begun.
+    return bool(_ALTERNATIVE.fullmatch(gap)) and not _IS_WRONG.match(text, right.end)

@@ -21,23 +21,26 @@ _WORD = re.compile(
     r"(?![a-z0-9])"
 )
 _OPENS_CLAUSE = re.compile(
-    r"(?:[.!?\n:;,—–(…]|\s-|所以|因此|\b(?:so|therefore|thus|hence|actually|wait|but|then|well|"
-    r"definitely|clearly|certainly|absolutely|i mean|i think|i believe|that's a|that is a))"
+    r"(?:[.!?\n:;,—–()…]|\s-|所以|因此|\b(?:so|therefore|thus|hence|actually|wait|but|then|well|oh|"
+    r"definitely|clearly|certainly|absolutely|i mean|i think|i believe|(?:it|that)'s a))"
     r"""[\s"'({\[✅❌]{0,4}\Z"""
 )
 _QUOTED = re.compile(r"""\b(?:says?|reads?|saying|reading|words?|text|written)[:, ]{1,2}["']""")
 # What follows a "no" that stands alone, unlike the one in "no dogs" and "no-parking sign"
 _STANDS_ALONE = re.compile(
     r" ?(?:\Z|\n|[^\w\s-]|- )|[ -](?:there|it|this|that|the|i|he|she|they|because|since|as|not)\b"
-    r"| (?:yes|no|but)\b"
+    r"| (?:yes|no|but|only|just|sir|sorry)\b"
 )
-_UNDECIDED = re.compile(r"\b(?:yes(?: and | n?or | ?/ ?| )no|no(?: and | or | ?/ ?| )yes)\b")
+_UNDECIDED = re.compile(
+    r"\b(?:yes(?: and | ?/ ?| |\W{1,4}n?or )no|no(?:pe)?(?: and | ?/ ?| |\W{1,4}or )yes)\b|是不是"
+)
 _INSTRUCTION = re.compile(
-    r"""(?:please )?(?:answer|respond|reply) (?:with |only |in )?["']?yes["']? or ["']?no\b["'.]*"""
+    r"(?:please )?(?<!not )(?<!to )(?:answer|respond|reply) (?:with |only |in )?"
+    r"""["']?yes["']? or ["']?no\b["'.]*"""
     r"|\(yes(?: or |/)no\)|\byes(?: or |/)no(?=:)|请?回答是或否\.?"
     r"|answer the question using a single word or phrase\.?"
 )
-_TURN = re.compile(r"\b(?:user|human|assistant):|\n(?:question|q) ?:")
+_LAST_DOUBT = re.compile(r"\b(?:i'm|i am) not (?:sure|certain)\W{0,3}\Z|\bwait\W{0,3}\Z")
 _SENTENCE = re.compile(r"[^.!?\n]*[.!?\n]?")
 _CLAUSE = re.compile(r"[^\w\n]{0,4}([^.!?;\n]{0,200})")
 
@@ -47,8 +50,7 @@ def read_yes_no(response: str, question: str = "") -> Literal["yes", "no"] | Non
     if bare := _MEANING.get(response.strip(" \n.!*。").lower()):
         return bare
     question = _INSTRUCTION.sub("", cues.plain(question).lower()).strip()
-    # Some models go on to make up the rest of the chat. Their first words are the answer.
-    for turn in _TURN.split(cues.plain(response).lower()):
+    for turn in cues.TURN.split(cues.plain(response).lower()):
         if text := _without_questions(_INSTRUCTION.sub("", turn), question):
             return _MEANING.get(_answer(text, question) or "")
     return None
@@ -58,7 +60,7 @@ def _without_questions(text: str, question: str) -> str:
     if "?" not in text:
         return text.strip()
     if question.endswith("?"):
-        text = text.replace(question, "?")
+        text = text.replace(question, " ")
     kept = []
     for sentence in _SENTENCE.findall(text):
         if sentence.endswith("?"):  # Keep the start of "yes, would you like to know more?"
@@ -71,18 +73,31 @@ def _without_questions(text: str, question: str) -> str:
 def _answer(text: str, question: str) -> str | None:
     if bare := _MEANING.get(text.strip(" \n.!\"'()[]")):
         return bare
-    verdicts = [word for word in _WORD.finditer(text) if _is_verdict(text, word)]
+    verdicts = _verdicts(text)
     if not verdicts:
         return None if _UNDECIDED.search(text) else stated(text, question)
     start, end = verdicts[-1].span()
-    if _UNDECIDED.search(text, max(0, start - 8), end + 8) or cues.hedged(text, start, end):
+    if _UNDECIDED.search(text, max(0, start - 10), end + 10) or _LAST_DOUBT.search(text, end):
         return None
     answer = cues.settle(text, [(word.start(), _MEANING[word[0]]) for word in verdicts])
+    reason = _clause_at(text, end)
     if correction := cues.CORRECTION.search(text, end):
-        answer = repeated(_clause_at(text, correction.end()), question) or answer
-        end = correction.end()
-    contradicted = repeated(_clause_at(text, end), question) not in (None, answer)
-    return None if contradicted else answer  # "Yes, there is no dog."
+        reason = _clause_at(text, correction.end())
+        answer = repeated(reason, question) or answer
+    contradicted = repeated(reason, question) not in (None, answer)  # "Yes, there is no dog."
+    certain, hedges = cues.HEDGE.subn("", reason)
+    if contradicted or cues.hedged(text, start, end) or (hedges and repeated(certain, question)):
+        return None
+    return answer
+
+
+def _verdicts(text: str) -> list[re.Match[str]]:
+    """Each outright yes or no. Beside a declared answer, those in the reasoning do not count."""
+    found = [word for word in _WORD.finditer(text) if _is_verdict(text, word)]
+    declared = [word for word in found if cues.declares(cues.lead_up(text, word.start()))]
+    if not declared or cues.CORRECTION.search(text, declared[-1].end()):
+        return found
+    return found[:1] + declared if found[0].start() == 0 else declared
 
 
 def _is_verdict(text: str, word: re.Match[str]) -> bool:

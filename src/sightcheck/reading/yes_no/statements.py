@@ -31,7 +31,8 @@ _SHORT_ANSWER = re.compile(
     r"(?: indeed| certainly| definitely)?( not| none| incorrect| wrong| false| no such \w+)?"
     r"(?: (?:see|find|think|believe))?"
     r"(?: (?:one|any|it|so|there|correct|true|right|the case|visible|present))?"
-    r"|i (?:think|believe) so|it (?:seems|appears) (?:so|(not))|i see (?:one|it|(none))"
+    r"|(?:i think|i believe|i'm afraid|i am afraid|it seems|it appears) (?:so|(not))"
+    r"|i see (?:one|it|(none))"
     r"|(not|none)(?: is| are)?(?: (?:visible|present|there|here|that i can see))?)"
     rf"(?: (?:in|from) {_PICTURE}| here)?"
 )
@@ -39,7 +40,19 @@ _SAYS_WHAT_IS_THERE = re.compile(
     rf"(?:there(?:'s| is| are)|i (?:can |do )?(not )?see|{_PICTURE} does (not) \w+) "
     r"(?:(no|not)|an?|any)\b"
 )
-_NOBODY = re.compile(r"\b(?:no[ -]one|nobody)\b")
+# Other ways to say that a thing is absent, and the way that the object reader knows
+_PLAINER = {
+    "no one": "no person",
+    "nobody": "no person",
+    "unable to": "not",
+    "not able to": "not",
+    "not there": "not visible",
+    "not here": "not visible",
+    "not look like": "not look",
+    "not seem like": "not seem",
+    "not appear that": "not appear",
+}
+_ROUNDABOUT = re.compile(rf"\b(?:{'|'.join(_PLAINER)})\b")
 _STABLE = re.compile(
     r"\b(?:unchanged|(?:remain|stay)(?:s|ed)? \w+ throughout|"
     r"(?:remain(?:s|ed)?|stay(?:s|ed)?|is|are) (?:the same|stable|constant|consistent)|"
@@ -107,7 +120,9 @@ def _clause_reader(question: str) -> Callable[[str], str | None]:
 def _existence(clause: str, question: str) -> str | None:
     thing = _thing(question)
     reader = _reader_of(thing)
-    clause = _NOBODY.sub("no person", clause).replace("unable to", "not").replace("able to ", "")
+    if clause == thing:  # An echo of the word says nothing.
+        return None
+    clause = _ROUNDABOUT.sub(lambda phrase: _PLAINER[phrase[0]], clause)
     present = any(mention.name == thing for mention in reader.mentions(clause))
     absent = any(mention.name == thing for mention in reader.denials(clause))
     if present and re.search(r"\b(?:i \w+ not|nothing|no longer)\b", clause):

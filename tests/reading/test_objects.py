@@ -251,7 +251,7 @@ def test_the_published_audit_figure_holds(shared):
     right = 0
     for row in csv.DictReader(labels):
         mentions = ObjectReader().mentions(captions[row["file"], row["image_id"]])
-        names = {mention.start: mention.name for mention in mentions}
-        right += names.get(int(row["start"]), "") == row["label"]
+        names = {(mention.start, mention.end): mention.name for mention in mentions}
+        right += names.get((int(row["start"]), int(row["end"])), "") == row["label"]
     assert right >= 85
     assert f"right in {right} of 100" in (root / "docs/reading.md").read_text(encoding="utf-8")

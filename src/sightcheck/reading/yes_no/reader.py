@@ -67,7 +67,7 @@ def _without_questions(text: str, question: str) -> str:
             opening, comma, _ = sentence.partition(",")
             sentence = f"{opening}." if comma and opening.strip() in _MEANING else "\n"
         kept.append(sentence)
-    return "".join(kept).strip()
+    return "".join(kept).rstrip()
 
 
 def _answer(text: str, question: str) -> str | None:

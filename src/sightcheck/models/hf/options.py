@@ -27,7 +27,9 @@ class Options:
         "auto", "the checkpoint's own, but float32 on a CPU without fast bfloat16"
     )
     device: str = setting("auto", "such as cuda:1; auto takes cuda, then mps, then cpu")
-    device_map: str | None = setting(None, "auto, balanced or sequential: use several devices")
+    device_map: Literal["auto", "balanced", "balanced_low_0", "sequential"] | None = setting(
+        None, "spread a big model over several devices"
+    )
     share: bool = setting(True, "false makes one ordinary generate call per item")
     batch_size: int | None = setting(None, "the most answers written at once; automatic if unset")
     adapter: Path | None = setting(None, "the folder of a LoRA adapter")  # noqa: RUF009

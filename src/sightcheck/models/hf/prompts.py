@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import transformers
@@ -62,6 +64,8 @@ class Prompter:
 
     def encode(self, medium: Medium, prompt: str) -> Any:
         """The inputs of one request, as a batch of one on the CPU."""
+        if medium is not None and not self.takes:
+            raise ValueError("this model takes only text")
         for token in self._control_tokens:
             # "<image>" in a caption is only text: a zero-width space keeps it from being a token.
             prompt = prompt.replace(token, f"{token[0]}\u200b{token[1:]}")
@@ -85,9 +89,12 @@ class Prompter:
         if not isinstance(medium, Picture):
             raise ValueError("a model without a chat template takes one image, not frames")
         given = {"images": medium.pixels, "return_tensors": "pt", **self._copy_arguments()}
-        inputs = self._processor(text=prompt, **given)
-        if self._image_token_id is None or self._image_token_id in inputs["input_ids"]:
-            return inputs
+        if self._image_token_id is None:
+            return self._processor(text=prompt, **given)
+        with suppress(ValueError):  # some processors add the image's placeholder, some demand it
+            inputs = self._processor(text=prompt, **given)
+            if self._image_token_id in inputs["input_ids"]:
+                return inputs
         return self._processor(text=f"{self._processor.image_token}\n{prompt}", **given)
 
     def _show(self, medium: Medium) -> tuple[list[dict[str, Any]], dict[str, Any]]:
@@ -95,14 +102,14 @@ class Prompter:
         arguments = self._copy_arguments()
         if medium is None:
             return [], arguments
-        if not self.takes:
-            raise ValueError("this model takes only text")
         if isinstance(medium, Picture):
             return [{"type": "image", "image": medium.pixels}], arguments
         shown: list[dict[str, Any]] = []
         if "videos_kwargs" in self._parts:
-            shown.append({"type": "video", "video": list(medium.frames)})
-            arguments["videos_kwargs"].update(video_metadata=[_metadata(medium)])
+            least = getattr(self._parts["videos_kwargs"], "temporal_patch_size", None) or 1
+            video = _at_least(least, medium)
+            shown.append({"type": "video", "video": list(video.frames)})
+            arguments["videos_kwargs"].update(video_metadata=[_metadata(video)])
             arguments["do_sample_frames"] = False
             # Many processors round the times to whole seconds, or do not pass them on at all.
             times = ", ".join(f"{time:.2f}" for time in medium.times)
@@ -177,6 +184,13 @@ def _keys(part: Any) -> set[str]:
 
 def _text(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
+
+
+def _at_least(count: int, footage: Footage) -> Footage:
+    """Models that read frames in pairs repeat an odd last one, but some refuse a single frame."""
+    lacking = max(count - len(footage.frames), 0)
+    frames = footage.frames + footage.frames[-1:] * lacking
+    return replace(footage, frames=frames, times=footage.times + footage.times[-1:] * lacking)
 
 
 def _metadata(footage: Footage) -> Any:

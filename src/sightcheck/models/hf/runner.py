@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList, StopStringCriteria
 
+from sightcheck.core.errors import ModelError
 from sightcheck.core.media import Picture
 from sightcheck.core.model import Finish, Reply, Request
 from sightcheck.models.hf.checkpoint import Checkpoint, describe
+from sightcheck.models.hf.hardware import is_out_of_memory
 from sightcheck.models.hf.memo import remembering
 from sightcheck.models.hf.prompts import Medium, Prompter
 from sightcheck.models.hf.schema import FollowSchema, Vocabulary
@@ -102,6 +104,9 @@ class Runner:
 
     def failure(self, request: Request, error: Exception) -> Reply:
         reason = f"{type(error).__name__}: {describe(error)}"
+        if "CUDA error" in reason and not is_out_of_memory(error):
+            # Such an error poisons the process, so every later request would fail too.
+            raise ModelError(f"{self.name} stopped: {reason} Run the same command again to resume.")
         return Reply(request.key, finish="failed", error=reason, served_by=self.name)
 
     @cached_property

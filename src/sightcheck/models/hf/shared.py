@@ -23,7 +23,18 @@ from sightcheck.models.hf.runner import Runner
 # An architecture is listed only if the tests show that sharing leaves its answers unchanged.
 LANGUAGE_MODELS = frozenset({"gemma3_text", "llama", "mistral", "qwen2", "qwen3"})
 VISION_MODELS = frozenset(
-    {"gemma3", "idefics3", "llava", "llava_next", "qwen2_5_vl", "qwen2_vl", "qwen3_vl", "smolvlm"}
+    {
+        "gemma3",
+        "idefics3",
+        "internvl",
+        "llava",
+        "llava_next",
+        "llava_onevision",
+        "qwen2_5_vl",
+        "qwen2_vl",
+        "qwen3_vl",
+        "smolvlm",
+    }
 )
 # Settings of `generate` that need its own loop, each with the values that do not.
 _NEUTRAL: dict[str, tuple[Any, ...]] = {
@@ -50,13 +61,15 @@ def fastest_exact_path(runner: Runner, batch_size: int | None) -> Plain | Shared
     fallback = Plain(runner, reuse=True)
     if (obstacle := _obstacle(runner)) is None:
         return Shared(runner, fallback, batch_size)
-    reuse = " Each image's vision features are still computed once." if fallback.tower else ""
+    reuse = " Each image's vision features are still computed once." if fallback.towers else ""
     log.warning("%s: %s, so questions are answered one at a time.%s", runner.name, obstacle, reuse)
     return fallback
 
 
 def _obstacle(runner: Runner) -> str | None:
     kind, text = runner.model.config.model_type, runner.text_config
+    if kind.startswith("instructblip"):
+        return "its Q-Former reads the question, which leaves no prefix to share"
     if kind not in VISION_MODELS | LANGUAGE_MODELS or runner.model.is_remote_code():
         return f"sharing a prefix has not been shown to be exact for {kind} models"
     if text.model_type not in {*LANGUAGE_MODELS, f"{kind}_text"}:

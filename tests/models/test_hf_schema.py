@@ -1,0 +1,62 @@
+"""A local judge replies in valid JSON, however little it understands."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from support.local_models import SMOLVLM, answered, groups, hf, picture
+from support.tiny_models import tiny
+
+from sightcheck.core.judging import reply_schema
+from sightcheck.core.model import Group
+
+SCHEMAS = [
+    reply_schema(score=range(1, 11), reason=str),
+    reply_schema(reason=str, choice=["A", "AB", 'a "b"', "é"], more=str),
+    reply_schema(choice=["A", "B", "none"]),
+]
+
+
+def verdicts(model, schema, medium, prompts, limit):
+    (group,) = groups((medium, prompts), limit=limit)
+    given = answered(model, [Group(medium, [replace(r, schema=schema) for r in group.requests])])
+    values = [json.loads(given[key].text) for key in sorted(given)]
+    assert {reply.finish for reply in given.values()} == {"ok"}
+    for value in values:
+        assert list(value) == schema["required"]
+        for name, field in schema["properties"].items():
+            assert value[name] in field["enum"] if "enum" in field else isinstance(value[name], str)
+    return values
+
+
+@pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: "-".join(schema["required"]))
+@pytest.mark.parametrize(
+    "arguments", [{}, {"temperature": 3}, {"num_beams": 2}, {"no_repeat_ngram_size": 1}], ids=str
+)
+def test_a_random_model_follows_the_schema(schema, arguments):
+    asked = (schema, picture(1), ["Rate it.", "Is it good?"], 64)
+    assert verdicts(hf(tiny(), arguments), *asked) == verdicts(
+        hf(tiny(), arguments, share=False), *asked
+    )
+
+
+def test_every_choice_can_be_made():
+    model = hf(tiny("llama"), temperature=100, top_k=0)
+    values = verdicts(model, reply_schema(n=range(1, 11)), None, ["Pick."] * 120, 16)
+    assert {value["n"] for value in values} == set(range(1, 11))
+
+
+def test_free_text_is_closed_as_the_limit_nears():
+    model = hf(tiny("llama"), suppress_tokens=[4 + 63, 104, 105, 106, 2])  # no wish to stop
+    short, long = (verdicts(model, SCHEMAS[0], None, ["Why?"], limit)[0] for limit in (40, 80))
+    assert 0 < len(short["reason"]) < len(long["reason"]) - 30
+    assert long["reason"].startswith(short["reason"])
+
+
+def test_smolvlm_judges_in_json_and_still_thinks_for_itself():
+    schema = reply_schema(animal=["dog", "cat", "horse"], reason=str)
+    prompts = [
+        f"I have a {pet}. Which animal do I have? Reply in JSON." for pet in ("cat", "horse")
+    ]
+    values = verdicts(hf(SMOLVLM, dtype="float32"), schema, None, prompts, 24)
+    assert [value["animal"] for value in values] == ["cat", "horse"]

@@ -1,0 +1,224 @@
+"""Sharing and batching must change nothing but the time."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+from support.local_models import (
+    SMOLVLM,
+    answered,
+    footage,
+    groups,
+    hf,
+    picture,
+    recording_logits,
+    replies,
+    watching,
+)
+from support.tiny_models import save_tiny, tiny
+
+from sightcheck.core.media import Picture
+from sightcheck.core.model import Group
+from sightcheck.models.hf.shared import LANGUAGE_MODELS, VISION_MODELS
+
+TRAINED = {"idefics3", "smolvlm"}  # these two are tested with their real weights
+QUESTIONS = ["Is there a dog?", "Is there a dog? Or two?", "Is it red?", "Describe it. " * 4]
+EARLY_ENDS = list(range(30, 36))  # ordinary tokens, so that answers end at different times
+
+
+def mixed(model):
+    asked = [(None, QUESTIONS)]
+    if model.takes:
+        asked += [(picture(1), QUESTIONS), (picture(2, (48, 112)), QUESTIONS[:1])]
+    if "frames" in model.takes:
+        asked += [(footage(), QUESTIONS[1:3])]
+    return groups(*asked)
+
+
+def assert_same_as_plain(name, make_groups, tolerance=1e-3, **arguments):
+    """The same replies, and for each plain step a shared one with the same logits."""
+    plain, shared = hf(name, arguments, share=False), hf(name, arguments)
+    asked = make_groups(plain)
+    with recording_logits() as plain_passes:
+        expected = answered(plain, asked)
+    with recording_logits() as shared_passes:
+        assert answered(shared, asked) == expected
+    wanted, found = (
+        torch.cat([logits.flatten(0, 1) for logits in passes])
+        for passes in (plain_passes, shared_passes)
+    )
+    assert torch.cdist(wanted, found, p=torch.inf).min(dim=1).values.max() < tolerance
+    return shared, expected, max(len(logits) for logits in shared_passes)
+
+
+@pytest.mark.parametrize("kind", sorted((VISION_MODELS | LANGUAGE_MODELS) - TRAINED))
+def test_every_listed_architecture_shares_exactly(kind, caplog):
+    model, given, rows = assert_same_as_plain(tiny(kind), mixed, eos_token_id=EARLY_ENDS)
+    assert rows > 1
+    assert not caplog.records
+    assert model.work["generations"] == len(given)
+    if model.takes:
+        assert (model.work["image encodings"], model.work["clip encodings"]) == (2, 1)
+        assert given["1.0"].text != given["2.0"].text  # the answers depend on the image
+
+
+def test_smolvlm_shares_exactly(caplog):
+    questions = ["What colour are the eyes of the animal?", "Describe it."]
+    cat, cup = (Picture(Image.fromarray(photo())) for photo in (data.chelsea, data.coffee))
+    _, given, rows = assert_same_as_plain(
+        SMOLVLM,
+        lambda _: groups((cat, questions), (cup, questions[1:]), limit=10),
+        **{"processor.do_image_splitting": False, "dtype": "float32"},
+    )
+    assert "cat" in given["0.1"].text
+    assert "cat" not in given["1.0"].text
+    assert rows > 1
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"batch_size": 1},
+        {"batch_size": 3},
+        {"attn_implementation": "eager"},
+        {"repetition_penalty": 2, "no_repeat_ngram_size": 2},
+        {"min_new_tokens": 6, "eos_token_id": list(range(30, 70))},
+        {"stop_strings": ["j<", "X8"]},
+        {"temperature": 0.9, "top_p": 0.9},
+    ],
+    ids=lambda arguments: "-".join(arguments),
+)
+def test_settings_act_alike_on_both_paths(arguments, caplog):
+    _, given, rows = assert_same_as_plain(tiny("qwen2_vl"), mixed, **arguments)
+    assert not caplog.records
+    if "batch_size" in arguments:
+        assert rows == arguments["batch_size"]
+    elif "attn_implementation" not in arguments:
+        usual = hf(tiny("qwen2_vl"))
+        assert given != answered(usual, mixed(usual))
+
+
+def test_the_checkpoints_penalty_applies_but_its_sampling_does_not(tmp_path):
+    settings = save_tiny(tmp_path) / "generation_config.json"
+    own = {"repetition_penalty": 3.0, "do_sample": True, "temperature": 5.0, "num_beams": 2}
+    settings.write_text(json.dumps({"eos_token_id": 2, **own}))
+    model, given, _ = assert_same_as_plain(tmp_path, mixed)
+
+    def texts(answers):
+        return {key: reply.text for key, reply in answers.items()}
+
+    assert texts(given) == texts(answered(hf(tiny(), repetition_penalty=3), mixed(model)))
+    assert texts(given) != texts(answered(hf(tiny()), mixed(model)))
+    assert (model.temperature, hf(tmp_path, do_sample=True).temperature) == (0, 5)
+
+
+def test_long_captions_slide_their_window_while_others_join_and_leave():
+    def captions(_):
+        asked = groups(*((picture(seed), ["Describe" + "." * seed]) for seed in range(4)))
+        limits = (150, 3, 70, 20)
+        return [
+            Group(group.medium, [replace(group.requests[0], max_new_tokens=limit)])
+            for group, limit in zip(asked, limits, strict=True)
+        ]
+
+    model, given, _ = assert_same_as_plain(tiny("gemma3"), captions, batch_size=2)
+    assert [given[key].output_tokens for key in sorted(given)] == [150, 3, 70, 20]
+    assert [reply.key for reply in model.answer(captions(model))] == ["1.0", "2.0", "3.0", "0.0"]
+
+
+def test_a_template_that_puts_the_question_first_is_not_split():
+    template = "{{ messages[0].content[-1].text }}<image> ASSISTANT:"
+    model, _, _ = assert_same_as_plain(
+        tiny(), lambda _: groups((picture(1), QUESTIONS)), **{"processor.chat_template": template}
+    )
+    assert model.work["image encodings"] == len(QUESTIONS)
+
+
+def test_a_sampled_answer_depends_on_its_seed_alone():
+    model = hf(tiny(), temperature=1)
+    asked = groups((picture(1), ["Describe it."] * 3), (picture(2), QUESTIONS))
+    state = torch.get_rng_state()
+    together = answered(model, asked)
+    assert len({together[f"0.{index}"].text for index in range(3)}) == 3
+    alone = [Group(group.medium, [r]) for group in asked[::-1] for r in group.requests[::-1]]
+    assert answered(hf(tiny(), temperature=1, batch_size=2), alone) == together
+    assert answered(hf(tiny(), temperature=1, share=False), alone) == together
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "arguments", "reason"),
+    [
+        ("instructblip", {}, {}, "Q-Former"),
+        ("qwen2_5_omni", {}, {}, "qwen2_5_omni_thinker models"),
+        ("llava", {}, {"num_beams": 3}, "num_beams=3"),
+        ("llava", {}, {"cache_implementation": "static"}, "cache_implementation=static"),
+        ("llava", {"model_type": "gemma"}, {}, "gemma models"),
+        ("llava", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, {}, "rotary"),
+    ],
+)
+def test_what_cannot_share_reuses_features_and_says_so_once(
+    tmp_path, caplog, kind, text, arguments, reason
+):
+    folder = save_tiny(tmp_path, kind, **text)
+    asked = groups((picture(1), QUESTIONS[:3]), (picture(2), QUESTIONS[:2]), limit=6)
+    expected = answered(hf(folder, arguments, share=False), asked)
+    model, encoded = hf(folder, arguments), []
+    with watching(lambda module, *_: encoded.append(module)):
+        assert answered(model, asked[:1]) | answered(model, asked[1:]) == expected
+    patch_layers = [m for m in encoded if isinstance(m, (torch.nn.Conv2d, torch.nn.Conv3d))]
+    assert len(patch_layers) == model.work["image encodings"] == 2
+    assert expected["0.0"].text != expected["1.0"].text
+    assert [
+        reason in record.getMessage() for record in caplog.records if record.name == "sightcheck"
+    ] == [True]
+
+
+@pytest.mark.parametrize(("share", "encodings"), [(True, 1), (False, 4)])
+def test_the_work_counted_is_the_work_done(share, encodings):
+    model, modules = hf(tiny(), share=share), []
+    with watching(lambda module, *_: modules.append(module)):
+        answered(model, groups((picture(1), QUESTIONS), limit=2))
+    assert sum(isinstance(module, torch.nn.Conv2d) for module in modules) == encodings
+    assert model.work == {"image encodings": encodings, "generations": 4}
+
+
+def test_media_are_read_no_further_ahead_than_the_batch_needs():
+    asked = iter(groups(*((picture(seed), ["Describe it."]) for seed in range(20))))
+    next(hf(tiny(), batch_size=2).answer(asked))
+    assert len(list(asked)) == 17
+
+
+def test_the_batch_halves_when_memory_runs_out(caplog):
+    def allocate(module, arguments, output):
+        if getattr(output, "logits", None) is not None and len(output.logits) > 2:
+            torch.empty(1 << 60, dtype=torch.uint8)  # the allocator's own error
+
+    asked = groups(*((picture(seed), QUESTIONS[:3]) for seed in range(4)))
+    expected = answered(hf(tiny(), share=False), asked)
+    with watching(allocate):
+        assert answered(hf(tiny(), batch_size=8), asked) == expected
+    assert "batch size is now" in caplog.text
+    assert "one at a time" not in caplog.text
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_a_request_that_raises_fails_alone(share):
+    tilde = 4 + 93
+
+    def choke(module, arguments, output):
+        if isinstance(module, torch.nn.Embedding) and (arguments[0] == tilde).sum() > 5:
+            raise RuntimeError("too many tildes")
+
+    asked = groups((picture(1), ["Fine?", "x" * 5000]), (picture(2), ["Well?", "~" * 9]))
+    expected = replies(hf(tiny()), asked)
+    with watching(choke):
+        given = replies(hf(tiny(), share=share), asked)
+    assert [given[key] for key in ("0.0", "1.0")] == [expected[key] for key in ("0.0", "1.0")]
+    assert (given["0.1"].finish, given["1.1"].finish) == ("failed", "failed")
+    assert "reads at most 4,096" in given["0.1"].error
+    assert given["1.1"].error == "RuntimeError: too many tildes"

@@ -1,0 +1,75 @@
+"""Asking an `hf:` model directly, and made-up media to ask it about."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from PIL import Image
+
+from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from sightcheck.core.model import Group, ModelSpec, Request
+from sightcheck.models.hf import HuggingFace
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+
+def hf(name, arguments=(), **more):
+    return HuggingFace(ModelSpec("hf", str(name), {"device": "cpu", **dict(arguments), **more}))
+
+
+def picture(seed, size=(96, 64)):
+    blocks = np.random.default_rng(seed).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    return Picture(Image.fromarray(blocks).resize(size))
+
+
+def footage(times=(0.1, 0.6, 1.25, 1.9), duration=2.0, pitch=None):
+    frames = tuple(picture(100 + index, (64, 48)).pixels for index in range(len(times)))
+    seconds = np.arange(duration * SAMPLE_RATE, dtype=np.float32) / SAMPLE_RATE
+    return Footage(frames, tuple(times), duration, pitch and np.sin(2 * np.pi * pitch * seconds))
+
+
+def groups(*asked, limit=12):
+    """Groups from (medium, prompts). A key is the group's number and the prompt's: "0.1"."""
+    return [
+        Group(
+            medium,
+            [
+                Request(f"{number}.{index}", prompt, limit, seed=10 * number + index)
+                for index, prompt in enumerate(prompts)
+            ],
+        )
+        for number, (medium, prompts) in enumerate(asked)
+    ]
+
+
+def replies(model, asked):
+    given = list(model.answer(asked))
+    assert sorted(reply.key for reply in given) == sorted(r.key for g in asked for r in g.requests)
+    return {reply.key: reply for reply in given}
+
+
+def answered(model, asked):
+    """The replies, none of which may have failed."""
+    given = replies(model, asked)
+    assert [reply.error for reply in given.values() if reply.finish == "failed"] == []
+    return given
+
+
+@contextmanager
+def watching(observe):
+    """Call `observe(module, arguments, output)` after every module's forward pass."""
+    with torch.nn.modules.module.register_module_forward_hook(observe):
+        yield
+
+
+@contextmanager
+def recording_logits():
+    """The logits of every forward pass, each with the shape [rows, positions, vocabulary]."""
+    passes = []
+
+    def record(module, arguments, output):
+        if getattr(output, "logits", None) is not None:
+            passes.append(output.logits.clone())
+
+    with watching(record):
+        yield passes

@@ -1,0 +1,330 @@
+"""Tiny models with random weights, saved as real checkpoints of real architectures.
+
+Their answers are gibberish, but gibberish that changes with every pixel, token and position.
+It has no special tokens, so it runs to the limit unless `eos_token_id` names an ordinary one.
+"""
+
+import string
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+import transformers as tf
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+
+TEMPLATE = (
+    "{% for message in messages %}USER: "
+    "{% if message.content is string %}{{ message.content }}{% else %}"
+    "{% for part in message.content %}"
+    "{{ part.text if part.type == 'text' else MARKS[part.type] }}"
+    "{% endfor %}{% endif %}{% endfor %}"
+    "{% if shout is defined and shout %}!{% endif %} ASSISTANT:"
+)
+VISION = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "image_size": 32,
+    "patch_size": 8,
+}
+SQUARE = {"height": 32, "width": 32}
+QWEN_MARKS = {
+    "image": "<|vision_start|><|image_pad|><|vision_end|>",
+    "video": "<|vision_start|><|video_pad|><|vision_end|>",
+    "audio": "<|audio_start|><|audio_pad|><|audio_end|>",
+}
+
+_SCRATCH = TemporaryDirectory(prefix="tiny-models-")  # removed at exit
+
+
+@cache
+def tiny(kind="llava"):
+    """The folder of a model that all tests share, and so must not change."""
+    return save_tiny(Path(_SCRATCH.name, kind), kind)
+
+
+def save_tiny(folder, kind="llava", seed=0, **text_settings):
+    """Save a model of one of the KINDS, and return its folder. `hf:FOLDER` then runs it."""
+    model_class, config, processor = KINDS[kind](text_settings)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        model = model_class.from_config(config)
+        # The usual small weights would give much the same answer to everything.
+        for weights in model.parameters():
+            if weights.ndim > 1:
+                torch.nn.init.normal_(weights, std=1.5 * weights[0].numel() ** -0.5)
+        tokenizer = getattr(processor, "tokenizer", processor)
+        head = getattr(model, "thinker", model).get_output_embeddings()
+        head.weight.data[list(tokenizer.added_tokens_decoder)] = 0
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def _tokenizer(**special):
+    """Printable characters, and a few longer tokens of the kinds that complicate JSON."""
+    words = [*string.printable[:95], "\n", "yes", "no", " the", '{"', '":', '"}', '."', "10"]
+    vocabulary = {word: i for i, word in enumerate(["<pad>", "<s>", "</s>", "<unk>", *words])}
+    characters = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
+    characters.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated")
+    characters.decoder = decoders.Fuse()
+    return tf.PreTrainedTokenizerFast(
+        tokenizer_object=characters,
+        pad_token="<pad>",
+        bos_token="<s>",
+        eos_token="</s>",
+        unk_token="<unk>",
+        extra_special_tokens=special,
+    )
+
+
+def _template(**marks):
+    return TEMPLATE.replace("MARKS", repr(marks))
+
+
+def _text(tokenizer, settings, **own):
+    return {
+        "vocab_size": len(tokenizer),
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "max_position_embeddings": 4096,
+        "pad_token_id": 0,
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        **own,
+        **settings,
+    }
+
+
+def _language_model(model_type, **own):
+    def build(settings):
+        tokenizer = _tokenizer()
+        tokenizer.chat_template = _template()
+        text = _text(tokenizer, settings, tie_word_embeddings=False, **own)
+        return tf.AutoModelForCausalLM, tf.AutoConfig.for_model(model_type, **text), tokenizer
+
+    return build
+
+
+def _llava(config_class, processor_class, pixels_class, **tiles):
+    def build(settings):
+        tokenizer = _tokenizer(image_token="<image>")
+        config = config_class(
+            vision_config={"model_type": "clip_vision_model", **VISION},
+            text_config=_text(tokenizer, settings, model_type="llama"),
+            image_token_index=tokenizer.image_token_id,
+            **tiles,
+        )
+        processor = processor_class(
+            pixels_class(size={"shortest_edge": 32}, crop_size=SQUARE, **tiles),
+            tokenizer,
+            patch_size=8,
+            vision_feature_select_strategy="default",
+            num_additional_image_tokens=1,
+            chat_template=_template(image="<image>\n"),
+        )
+        return tf.AutoModelForImageTextToText, config, processor
+
+    return build
+
+
+def _llava_onevision(settings):
+    tokenizer = _tokenizer(image_token="<image>", video_token="<video>")
+    tiles = {"image_grid_pinpoints": [[32, 64], [64, 32], [64, 64]]}
+    config = tf.LlavaOnevisionConfig(
+        vision_config={"model_type": "siglip_vision_model", **VISION},
+        text_config=_text(tokenizer, settings, model_type="qwen2"),
+        **_ids(tokenizer, "image", "video"),
+        **tiles,
+    )
+    processor = tf.LlavaOnevisionProcessor(
+        tf.LlavaOnevisionImageProcessor(size=SQUARE, **tiles),
+        tokenizer,
+        tf.LlavaOnevisionVideoProcessor(size=SQUARE),
+        num_image_tokens=16,
+        vision_feature_select_strategy="full",
+        chat_template=_template(image="<image>\n", video="<video>\n"),
+    )
+    return tf.AutoModelForImageTextToText, config, processor
+
+
+def _internvl(settings):
+    tokenizer = _tokenizer(
+        start_image_token="<img>",
+        end_image_token="</img>",
+        context_image_token="<image>",
+        video_token="<video>",
+    )
+    config = tf.InternVLConfig(
+        vision_config=VISION,
+        text_config=_text(tokenizer, settings, model_type="qwen2"),
+        image_token_id=tokenizer.context_image_token_id,
+        tie_word_embeddings=False,
+    )
+    processor = tf.InternVLProcessor(
+        tf.GotOcr2ImageProcessor(size=SQUARE),
+        tokenizer,
+        tf.InternVLVideoProcessor(size=SQUARE),
+        image_seq_length=4,
+        chat_template=_template(image="<image>\n", video="<video>\n"),
+    )
+    return tf.AutoModelForImageTextToText, config, processor
+
+
+def _qwen_parts(settings, **tokens):
+    tokenizer = _tokenizer(image_token="<|image_pad|>", video_token="<|video_pad|>", **tokens)
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
+    return tokenizer, _text(tokenizer, settings, rope_parameters=rope)
+
+
+def _qwen_pixels(video_class=tf.Qwen2VLVideoProcessor):
+    shape = {"patch_size": 8, "size": {"shortest_edge": 32 * 32, "longest_edge": 128 * 128}}
+    return {
+        "image_processor": tf.Qwen2VLImageProcessor(**shape),
+        "video_processor": video_class(**shape),
+        "chat_template": _template(**QWEN_MARKS),
+    }
+
+
+def _qwen(config_class, processor_class, video_class, text=None, **vision):
+    def build(settings):
+        tokenizer, text_config = _qwen_parts(
+            {**(text or {}), **settings},
+            vision_start_token="<|vision_start|>",
+            vision_end_token="<|vision_end|>",
+        )
+        config = config_class(
+            vision_config={
+                "depth": 2,
+                "num_heads": 2,
+                "patch_size": 8,
+                "hidden_size": 32,
+                **vision,
+            },
+            text_config=text_config,
+            **_ids(tokenizer, "image", "video", "vision_start", "vision_end"),
+        )
+        processor = processor_class(tokenizer=tokenizer, **_qwen_pixels(video_class))
+        return tf.AutoModelForImageTextToText, config, processor
+
+    return build
+
+
+def _ids(tokenizer, *names):
+    return {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in names}
+
+
+def _qwen_omni(settings):
+    tokenizer, text = _qwen_parts(
+        settings,
+        audio_token="<|audio_pad|>",
+        vision_bos_token="<|vision_start|>",
+        vision_eos_token="<|vision_end|>",
+        audio_bos_token="<|audio_start|>",
+        audio_eos_token="<|audio_end|>",
+    )
+    thinker = {
+        "text_config": text,
+        "vision_config": {
+            "depth": 2,
+            "num_heads": 2,
+            "patch_size": 8,
+            **dict.fromkeys(("hidden_size", "intermediate_size", "out_hidden_size"), 32),
+        },
+        "audio_config": {
+            "encoder_layers": 1,
+            "encoder_attention_heads": 2,
+            **dict.fromkeys(("d_model", "encoder_ffn_dim", "output_dim"), 32),
+        },
+        "vision_start_token_id": tokenizer.vision_bos_token_id,
+        "audio_start_token_id": tokenizer.audio_bos_token_id,
+        "audio_end_token_id": tokenizer.audio_eos_token_id,
+        **_ids(tokenizer, "image", "video", "audio"),
+    }
+    processor = tf.Qwen2_5OmniProcessor(
+        tokenizer=tokenizer,
+        feature_extractor=tf.WhisperFeatureExtractor(feature_size=128),
+        **_qwen_pixels(),
+    )
+    config = tf.Qwen2_5OmniConfig(thinker_config=thinker, enable_audio_output=False)
+    return tf.AutoModelForMultimodalLM, config, processor
+
+
+def _gemma3(settings):
+    tokenizer = _tokenizer(boi_token="<boi>", image_token="<soft>", eoi_token="<eoi>")
+    config = tf.Gemma3Config(
+        vision_config=VISION,
+        text_config=_text(tokenizer, settings, tie_word_embeddings=False, **GEMMA),
+        mm_tokens_per_image=4,
+        tie_word_embeddings=False,
+        **_ids(tokenizer, "boi", "image", "eoi"),
+    )
+    processor = tf.Gemma3Processor(
+        tf.Gemma3ImageProcessor(size=SQUARE), tokenizer, _template(image="<boi>"), 4
+    )
+    return tf.AutoModelForImageTextToText, config, processor
+
+
+def _instructblip(settings):
+    tokenizer = _tokenizer()
+    processor = tf.InstructBlipProcessor(
+        tf.BlipImageProcessor(size=SQUARE), tokenizer, _tokenizer(), num_query_tokens=4
+    )
+    small = {name: VISION[name] for name in VISION if name not in ("image_size", "patch_size")}
+    config = tf.InstructBlipConfig(
+        vision_config=VISION,
+        qformer_config={**small, "vocab_size": len(tokenizer), "cross_attention_frequency": 1},
+        text_config=_text(tokenizer, settings, model_type="llama"),
+        num_query_tokens=4,
+        image_token_index=tokenizer.convert_tokens_to_ids("<image>"),
+    )
+    return tf.AutoModelForImageTextToText, config, processor
+
+
+# The window is shorter than any prompt, so it slides.
+GEMMA = {
+    "head_dim": 16,
+    "query_pre_attn_scalar": 16,
+    "sliding_window": 12,
+    "layer_types": ["sliding_attention", "full_attention"],
+}
+QWEN_SIZES = {"intermediate_size": 32, "out_hidden_size": 32}
+KINDS = {
+    "llava": _llava(tf.LlavaConfig, tf.LlavaProcessor, tf.CLIPImageProcessor),
+    "llava_next": _llava(
+        tf.LlavaNextConfig,
+        tf.LlavaNextProcessor,
+        tf.LlavaNextImageProcessor,
+        image_grid_pinpoints=[[32, 64], [64, 32], [64, 64]],
+    ),
+    "llava_onevision": _llava_onevision,
+    "internvl": _internvl,
+    "qwen2_vl": _qwen(
+        tf.Qwen2VLConfig, tf.Qwen2VLProcessor, tf.Qwen2VLVideoProcessor, embed_dim=32
+    ),
+    "qwen2_5_vl": _qwen(
+        tf.Qwen2_5_VLConfig, tf.Qwen2_5_VLProcessor, tf.Qwen2VLVideoProcessor, **QWEN_SIZES
+    ),
+    "qwen3_vl": _qwen(
+        tf.Qwen3VLConfig,
+        tf.Qwen3VLProcessor,
+        tf.Qwen3VLVideoProcessor,
+        text={"head_dim": 16},
+        deepstack_visual_indexes=[0],
+        num_position_embeddings=16,
+        **QWEN_SIZES,
+    ),
+    "qwen2_5_omni": _qwen_omni,
+    "gemma3": _gemma3,
+    "instructblip": _instructblip,
+    "llama": _language_model("llama"),
+    "mistral": _language_model("mistral", sliding_window=12),
+    "qwen2": _language_model("qwen2"),
+    "qwen3": _language_model("qwen3", head_dim=16),
+    "gemma3_text": _language_model("gemma3_text", **GEMMA),
+}

@@ -1,0 +1,1 @@
+"""What the back ends for HTTP services share: keys, media, retries and concurrency."""

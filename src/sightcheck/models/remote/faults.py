@@ -1,0 +1,108 @@
+"""What went wrong with a call, in terms of what to do about it."""
+
+import json
+import re
+import time
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class Kind(Enum):
+    PASSING = auto()  # may work if tried again
+    THROTTLED = auto()
+    UNREACHABLE = auto()
+    REJECTED = auto()  # this request will never work as it is
+    BLOCKED = auto()  # by a content policy
+    KEY = auto()
+    MODEL = auto()
+    CREDIT = auto()
+
+
+class Fault(Exception):
+    """A failed attempt. Its text is the server's, so it may hold a key."""
+
+    def __init__(self, kind: Kind, text: str, wait: float | None = None) -> None:
+        super().__init__(text)
+        self.kind = kind
+        self.wait = wait  # seconds, if the server said
+
+
+# Services report these under various statuses, so the body decides. Gemini's ordinary throttling
+# speaks of "quota" and "billing details", which therefore prove nothing.
+_TELLING = {
+    Kind.CREDIT: r"insufficient_quota|billing_(error|hard_limit|not_active)|credit balance"
+    r"|credits are depleted|spend(ing)? (cap|limit)|api usage limits|quotaid\W+\w*perday",
+    Kind.KEY: r"api_key_invalid|invalid_api_key|api key (not valid|expired)",
+    Kind.MODEL: r"model_not_found|(invalid|unknown) model|model \S+ (does not exist|not found)"
+    r"|server is pinned to|unexpected model name",
+    Kind.BLOCKED: r"content_filter|content_policy|content filtering policy|invalid_prompt",
+}
+_STATUSES = {
+    401: Kind.KEY,
+    402: Kind.CREDIT,
+    403: Kind.KEY,
+    404: Kind.MODEL,
+    405: Kind.MODEL,
+    408: Kind.PASSING,
+    409: Kind.PASSING,
+    429: Kind.THROTTLED,
+    503: Kind.THROTTLED,
+    529: Kind.THROTTLED,
+}
+
+
+def diagnose(error: BaseException) -> Fault | None:
+    """The fault behind an SDK's exception, or None if the exchange was not the cause."""
+    import httpx2
+
+    if isinstance(error, Fault):
+        return error
+    if isinstance(response := getattr(error, "response", None), httpx2.Response):
+        return _from_response(response)
+    if isinstance(error, (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)):
+        return Fault(Kind.UNREACHABLE, str(error))
+    if isinstance(error, httpx2.TimeoutException):
+        return Fault(Kind.PASSING, "timed out (--model-arg timeout=SECONDS waits longer)")
+    if isinstance(error, httpx2.RequestError):
+        return Fault(Kind.PASSING, f"the connection broke: {error}")
+    return diagnose(error.__cause__) if error.__cause__ else None
+
+
+def _from_response(response: "httpx2.Response") -> Fault:
+    status, body = response.status_code, response.text
+    if response.is_redirect:
+        return Fault(Kind.MODEL, f"HTTP {status}: moved to {response.headers.get('location')}")
+    kind = _STATUSES.get(status, Kind.PASSING if status >= 500 else Kind.REJECTED)
+    if status < 500:
+        kind = next((k for k, words in _TELLING.items() if re.search(words, body, re.I)), kind)
+    return Fault(kind, f"HTTP {status}: {gist(body) or response.reason_phrase}", _wait(response))
+
+
+def gist(body: str) -> str:
+    """The message in an error's body, or else all of it."""
+    try:
+        found: Any = json.loads(body)
+    except (ValueError, RecursionError):
+        return body
+    for name in ("error", "detail", "message"):
+        if isinstance(found, dict):
+            found = found.get(name) or found
+    return str(found)
+
+
+def _wait(response: "httpx2.Response") -> float | None:
+    number = r"\d+(?:\.\d+)?"
+    if re.fullmatch(number, milliseconds := response.headers.get("retry-after-ms", "")):
+        return float(milliseconds) / 1000
+    if re.fullmatch(number, after := response.headers.get("retry-after", "")):
+        return float(after)
+    if delay := re.search(rf'"retryDelay":\s*"({number})s"', response.text):  # Gemini's way
+        return float(delay[1])
+    try:
+        return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
+    except ValueError:
+        return None

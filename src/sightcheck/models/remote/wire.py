@@ -1,0 +1,57 @@
+"""What a back end is given for one call, and what it makes of the service's reply."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sightcheck.core.model import Finish
+from sightcheck.models.remote.faults import Fault, Kind, gist
+
+
+@dataclass(frozen=True)
+class Call:
+    prompt: str
+    limit: int
+    temperature: float | None
+    seed: int | None
+    schema: Mapping[str, Any] | None
+    max_tokens: bool | None = True  # the limit may go by that name, which OpenAI has given up
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str = ""
+    finish: Finish = "ok"
+    error: str | None = None
+    served_by: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None  # with those spent on reasoning
+    reasoned: bool = False
+
+
+def parse(body: str, read: Callable[[Any], Output]) -> Output:
+    """Apply `read` to a JSON body. One that lacks the shape it expects is a fault."""
+    try:
+        output = read(json.loads(body))
+        if isinstance(output.text, str) and isinstance(output.served_by, str | None):
+            return output
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        pass
+    raise Fault(Kind.PASSING, f"malformed reply: {gist(body) or 'nothing'}")
+
+
+def tokens(usage: Any, *names: str) -> int | None:
+    """The sum of those counts that a reply's usage has."""
+    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
+    whole = [count for count in counts if type(count) is int]
+    return sum(whole) if whole else None
+
+
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """`body` with the user's fields laid over it, at any depth. None leaves a field out."""
+    both = {**body, **extra}
+    for name in body.keys() & extra.keys():
+        if isinstance(body[name], Mapping) and isinstance(extra[name], Mapping):
+            both[name] = merged(body[name], extra[name])
+    return {name: value for name, value in both.items() if value is not None}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from sightcheck.core.benchmark import Answer, AnswerSource, Item
+from sightcheck.core.benchmark import RECORD, Answer, AnswerSource, Item
 from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.model import Finish
 from sightcheck.core.questions import asks, gist
@@ -23,7 +23,6 @@ _LMMS_EVAL_METRICS = (
     *("pope_accuracy", "mme_perception_score", "mme_cognition_score", "submission"),
     "coco_cap_chair_s",
 )
-_OUR_RECORD = ("sent", "served_by", "input_tokens", "output_tokens")
 _FAILED_CALL = "Failed to obtain answer"
 
 
@@ -161,7 +160,7 @@ def _answer(row: Row, value: Any) -> Answer:
     text = json.dumps(value) if isinstance(value, dict) else as_text(value)
     prompt = row.text("prompt", "input")
     if (finish := row.cells.get("finish")) in get_args(Finish):  # one of our own logs
-        record = {name: kept for name in _OUR_RECORD if (kept := row.get(name)) is not None}
+        record = {name: kept for name in RECORD if (kept := row.get(name)) is not None}
         return Answer(text, finish, row.text("error"), prompt, record)
     if value is None or _FAILED_CALL in text:
         return Answer("", "failed", text or "the response is null", prompt)

@@ -14,12 +14,15 @@ from sightcheck.core.judging import Judge
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.metric import Metric, Values
 from sightcheck.core.model import Finish
+from sightcheck.core.result import Difference, Status
 from sightcheck.core.settings import parse_settings
 
 DEFAULT_PROTOCOL = "sightcheck"
 
-Status = Literal["ok", "unparsed", "failed", "missing"]
 AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in memory
+
+# What a run records of each call, beside the reply. `sent` says which parts of a clip went.
+RECORD = ("key", "sent", "served_by", "input_tokens", "output_tokens")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Setup:
     options: Mapping[str, Any] = field(default_factory=dict)  # for the benchmark's `Settings`
     fields: Mapping[str, str] = field(default_factory=dict)  # our field's name to the file's
     seed: int = 0
-    needs_media: bool = False  # false when only scores are wanted
+    needs_media: bool = False  # a model or a judge will look at them
+    shows_media: bool = False  # a report will show those that are at hand
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Answer:
     finish: Finish | None = None  # None when the file does not say
     error: str | None = None
     prompt: str | None = None  # what the model was asked, when the file says
-    record: Mapping[str, Any] = field(default_factory=dict)  # token use, and what was `sent`
+    record: Mapping[str, Any] = field(default_factory=dict)  # see RECORD
 
 
 @dataclass(frozen=True)
@@ -152,5 +156,9 @@ class Benchmark(ABC, Generic[S]):
         """How many verdicts the items can need, at most."""
         return 0 if self.judging == "never" else len(items)
 
-    def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:  # noqa: B027
+    def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
+        """Reasons to doubt that a gain over another run is what it seems."""
+        return ()
+
+    def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
         """Write the answers in the layout of the benchmark's own tools, if it has one."""

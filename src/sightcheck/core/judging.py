@@ -26,6 +26,12 @@ class Judge(Protocol):
     def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
         """One verdict per inquiry, in order."""
 
+    def describe(self) -> Mapping[str, str]:
+        """Who has judged, for the signature."""
+
+    def usage(self) -> dict[str, int]:
+        """The calls and tokens that judging has cost."""
+
 
 def reply_schema(**fields: range | Sequence[str] | type[str]) -> dict[str, Any]:
     """The JSON schema of a flat reply. A field is a whole number in a range, a choice or text."""

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
 
-from sightcheck.core.benchmark import Status
 from sightcheck.core.metric import Better
 from sightcheck.core.model import Finish
+
+Status = Literal["ok", "unparsed", "failed", "missing"]
+
+NO_DIFFERENCE = "no detectable difference"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class Scale:
     low: float
     high: float | None  # None is unbounded
     better: Better
+
+    def show(self, value: float | None, signed: bool = False) -> str:
+        """A value with the digits that papers give on this scale."""
+        if value is None:
+            return "-"
+        top = self.high or 100
+        digits = 3 if top <= 1 else 2 if top <= 10 else 1
+        return f"{round(value, digits) + 0.0:{'+' if signed else ''}.{digits}f}"
 
 
 @dataclass(frozen=True)
@@ -107,7 +118,7 @@ class Difference:
     high: float | None = None
     p: float | None = None  # corrected for the number of runs compared with the base
     detectable: float | None = None  # the smallest true difference found 4 times in 5
-    verdict: str = "undefined"  # better, worse, higher, lower, or no detectable difference
+    verdict: str = "undefined"  # better, worse, higher, lower, or NO_DIFFERENCE
 
 
 @dataclass(frozen=True)
@@ -123,6 +134,12 @@ class Comparison:
     complete: bool
     settings: Mapping[str, tuple[Any, Any]]  # those that differ: the base's and the other's
     warnings: Sequence[str]
+
+    @property
+    def regressed(self) -> bool:
+        """Whether the first metric that both runs have is detectably worse."""
+        defined = (found for found in self.metrics.values() if found.delta is not None)
+        return next((found.verdict == "worse" for found in defined), False)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -26,9 +26,7 @@ class Annotations:
     aliases: dict[str, str] = field(default_factory=dict)  # an image's number to its key
 
 
-def is_pickle(path: Path) -> bool:
-    if not path.is_file():
-        return False
+def _is_pickle(path: Path) -> bool:
     with open_bytes(path) as file:
         return file.read(1) == b"\x80"
 
@@ -36,7 +34,7 @@ def is_pickle(path: Path) -> bool:
 def read_annotations(path: Path, fields: Mapping[str, str]) -> Annotations:
     found = Annotations()
     for file in _files(path):
-        if is_pickle(file):
+        if _is_pickle(file):
             found.objects.update(_unpickle(file))
         elif (coco := _as_coco(file)) is not None:
             _add_coco(found, file, coco)
@@ -48,6 +46,13 @@ def read_annotations(path: Path, fields: Mapping[str, str]) -> Annotations:
             f"{path} says of no image which objects it holds. Give COCO's instances file or its "
             'folder, rows of {"image", "objects"}, or chair.pkl.'
         )
+    return found
+
+
+def read_coco(path: Path) -> Annotations:
+    """One file in COCO's format, which may hold captions alone."""
+    found = Annotations()
+    _add_coco(found, path, read_json(path))
     return found
 
 

@@ -3,7 +3,9 @@
 import os
 import shutil
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,12 +18,23 @@ from sightcheck.files.text import too_large
 
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all
 
+_HELD_BACK = ContextVar("held_back", default=False)
 _ATTEMPTS = 3
 _TIMEOUT = 30  # seconds of silence
 
 
 def is_offline() -> bool:
-    return os.environ.get("SIGHTCHECK_OFFLINE", "").lower() not in ("", "0", "false")
+    asked = os.environ.get("SIGHTCHECK_OFFLINE", "").lower() not in ("", "0", "false")
+    return asked or _HELD_BACK.get()
+
+
+@contextmanager
+def no_downloads() -> Iterator[None]:
+    token = _HELD_BACK.set(True)
+    try:
+        yield
+    finally:
+        _HELD_BACK.reset(token)
 
 
 def fetch(download: Download, progress: Progress = lambda done, total: None) -> None:

@@ -57,7 +57,18 @@ def begin(folder: Path, benchmark: str, settings: Mapping[str, Any]) -> None:
     except OSError as error:
         raise cannot_write(folder, error) from error
     every = manifest["settings"] | {benchmark: settings}
+    versions = dict(manifest.get("versions", {})) | versions
     write_json(folder / "run.json", {"format": FORMAT, "settings": every, "versions": versions})
+
+
+def settings_behind(answers: Path, benchmark: str) -> Mapping[str, Any]:
+    """The settings that gave some answers, if these lie in an output folder."""
+    for folder in (answers, *answers.absolute().parents[:2]):
+        if (folder / "run.json").is_file() and (folder / benchmark / ANSWERS).is_file():
+            inside = (folder, folder / benchmark, folder / benchmark / ANSWERS)
+            if any(answers.samefile(path) for path in inside):
+                return dict(_manifest(folder)["settings"].get(benchmark, {}))
+    return {}
 
 
 def write_result(folder: Path, result: Result) -> None:

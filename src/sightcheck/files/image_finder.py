@@ -43,7 +43,8 @@ class ImageFinder:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._found: dict[str, ImageFile | None] = {}
+        self._wanted = setup.needs_media or setup.shows_media
+        self._found: dict[str, ImageFile] = {}
         if setup.images is not None:
             if not setup.images.is_dir():
                 raise SightcheckError(f"--images {setup.images} is not a folder. Check the path.")
@@ -64,7 +65,7 @@ class ImageFinder:
 
     def named(self, name: str) -> ImageFile | None:
         """The file, or where it should be. None when only scores are wanted."""
-        if not self._setup.needs_media:
+        if not self._wanted:
             return None
         if name not in self._found:
             self._found[name] = ImageFile(self._search(name).absolute())
@@ -78,11 +79,12 @@ class ImageFinder:
                     return path
         alike = self.by_key.get(image_key(name), [])
         best = [path for path in alike if path.name == base_name(name)] or alike
-        if len({path.stat().st_size for path in best}) > 1:
+        ambiguous = len({path.stat().st_size for path in best}) > 1
+        if ambiguous and self._setup.needs_media:
             raise SightcheckError(
                 f"The image {name} could be {best[0]} or {best[1]}. Name one folder with --images."
             )
-        if best:
+        if best and not ambiguous:
             return best[0]
         if self._setup.images is None and (coco := _COCO_VAL2014.fullmatch(base_name(name))):
             return sources.coco_image(int(coco[1]))
@@ -110,7 +112,7 @@ class ImageFinder:
             path = sources.data_folder() / "unpacked" / hashlib.sha256(data).hexdigest()[:32]
         except (ValueError, TypeError) as error:
             raise row.error(f"its image is not valid base64 ({error}). Mend the cell.") from error
-        if self._setup.needs_media and not path.is_file():
+        if self._wanted and not path.is_file():
             with replacing(path) as file:
                 file.write(data)
         return ImageFile(path)

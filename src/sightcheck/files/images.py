@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from sightcheck.core import limits
 from sightcheck.core.errors import MediaError
@@ -64,7 +64,7 @@ def _opened(path: Path) -> Iterator[tuple[Image.Image, bytes]]:
         yield image, data
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise MediaError(f"{path} is no {'/'.join(_FORMATS)} image. Replace it.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise MediaError(f"The image {path} is broken ({error}). Replace it.") from error

@@ -132,11 +132,8 @@ def _need_network(absent: Sequence[Download], otherwise: str) -> None:
     if absent and is_offline():
         lines = [f"  {download.by_hand()}" for download in absent[:3]]
         lines += [f"  and {len(absent) - 3:,} more like these"] if len(absent) > 3 else []
-        raise SightcheckError(
-            "\n".join(
-                [f"Data is missing and SIGHTCHECK_OFFLINE is set. Either {otherwise}, or:", *lines]
-            )
-        )
+        ways = f"Run `sightcheck data fetch` while online, or {otherwise}, or by hand:"
+        raise SightcheckError("\n".join([f"Data is missing. {ways}", *lines]))
 
 
 def _fetch_with_bar(download: Download) -> None:

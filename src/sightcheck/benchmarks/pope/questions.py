@@ -116,5 +116,6 @@ def _items(
         else:
             medium = finder.named(name)
         cluster = image_key(name) if name else f"sha:{medium.path.name if medium else number}"
-        for split in [*splits] or [split_in_name(str(file))]:
+        places: Sequence[str | None] = splits
+        for split in places or [split_in_name(str(file))]:
             yield row, make_item(split, number, cluster, question, label, medium, instruction)

@@ -1,0 +1,5 @@
+import sys
+
+from sightcheck.cli import main
+
+sys.exit(main())

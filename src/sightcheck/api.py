@@ -1,0 +1,108 @@
+"""The Python API. Arguments mean what the flags of the same names do; see docs/python.md."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.benchmark import DEFAULT_PROTOCOL
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.result import Comparison, Result, Run
+from sightcheck.engine.footage import VideoOptions
+from sightcheck.files.folder import open_runs
+from sightcheck.scoring.compare import compare_runs
+from sightcheck.workflow.choices import Location, Locations, Scoring, model_spec
+from sightcheck.workflow.run import Answering, run_models
+from sightcheck.workflow.score import score_answers
+
+Answers = Location | Iterable[Mapping[str, Any]]
+
+
+class Scorer:
+    """A benchmark with its data loaded once, to be called again and again from a training loop.
+
+    Keyword arguments not named here are the benchmark's options, such as `synonyms` or `tasks`.
+    """
+
+    def __init__(
+        self,
+        benchmark: str,
+        *,
+        data: Location | None = None,
+        images: Location | None = None,
+        protocol: str = DEFAULT_PROTOCOL,
+        fields: Mapping[str, str] | None = None,
+        seed: int = 0,
+        judge: str | None = None,
+        judge_args: Mapping[str, Any] | None = None,
+        judge_base_url: str | None = None,
+        concurrency: int | None = None,
+        **options: Any,
+    ) -> None:
+        spec = model_spec(judge, judge_args, judge_base_url, concurrency) if judge else None
+        scoring = Scoring(data, images, protocol, options, fields or {}, seed, spec)
+        self._benchmark = scoring.one_benchmark(benchmark, report=True)
+        self._judge = scoring.open_judge([self._benchmark])
+
+    def __call__(self, answers: Answers, *, out: Location | None = None) -> Result:
+        """Score a file, a folder, or rows such as {"id": 1, "response": "Yes"}."""
+        source = Path(answers) if isinstance(answers, str | PathLike) else answers
+        folder = Path(out) if out else None
+        return score_answers(self._benchmark, source, self._judge, folder, folder is not None)
+
+
+def score(
+    benchmark: str, answers: Answers, *, out: Location | None = None, **settings: Any
+) -> Result:
+    """Score answers once. `settings` are those of `Scorer`."""
+    return Scorer(benchmark, **settings)(answers, out=out)
+
+
+def run(
+    benchmarks: str | Sequence[str],
+    model: str,
+    *,
+    data: Locations = None,
+    images: Locations = None,
+    out: Location | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    protocol: str = DEFAULT_PROTOCOL,
+    fields: Mapping[str, str] | None = None,
+    model_args: Mapping[str, Any] | None = None,
+    max_new_tokens: int | None = None,
+    base_url: str | None = None,
+    concurrency: int | None = None,
+    judge: str | None = None,
+    judge_args: Mapping[str, Any] | None = None,
+    judge_base_url: str | None = None,
+    video: VideoOptions | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
+    **options: Any,
+) -> dict[str, Result]:
+    """Have a model answer benchmarks, resuming what `out` holds. Gives results by benchmark."""
+    names = [benchmarks] if isinstance(benchmarks, str) else benchmarks
+    spec = model_spec(model, model_args, base_url, concurrency)
+    judging = model_spec(judge, judge_args, judge_base_url, concurrency) if judge else None
+    scoring = Scoring(data, images, protocol, options, fields or {}, seed, judging)
+    answering = Answering(limit, max_new_tokens, video or VideoOptions(), workers, ray_address)
+    [(_, results)] = run_models(names, [spec], scoring, answering, Path(out) if out else None)
+    return results
+
+
+def compare(
+    base: Location | Result, *others: Location | Result, intersect: bool = False, seed: int = 0
+) -> list[Comparison]:
+    """Paired differences from `base`, for output folders or results in memory."""
+    if not others:
+        raise SightcheckError("There is nothing to compare with. Give two runs or more.")
+    given = [base, *others]
+    opened = iter(open_runs([Path(run) for run in given if not isinstance(run, Result)]))
+    runs = [
+        Run(f"other {n}" if n else "base", {}, {run.benchmark: run})
+        if isinstance(run, Result)
+        else next(opened)
+        for n, run in enumerate(given)
+    ]
+    return compare_runs(runs[0], runs[1:], intersect, seed)

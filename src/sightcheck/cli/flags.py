@@ -1,0 +1,49 @@
+"""Parsed flags as the workflow's choices."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.plugins import BENCHMARKS, registered
+from sightcheck.core.settings import literal
+from sightcheck.workflow.choices import Scoring, model_spec
+
+INCOMPLETE = 3
+
+
+def values(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
+    return {key: literal(text) for key, text in pairs}
+
+
+def scoring(args: Namespace) -> Scoring:
+    own_flags = {n: v for n in ("synonyms", "tasks", "against") if (v := getattr(args, n))}
+    judge = args.judge and model_spec(
+        args.judge, values(args.judge_arg), args.judge_base_url, args.concurrency
+    )
+    return Scoring(
+        data=_places(args.data),
+        images=_places(args.images),
+        protocol=args.protocol,
+        options=values(args.option) | own_flags,
+        fields=dict(args.field),
+        seed=args.seed,
+        judge=judge or None,
+    )
+
+
+def exit_status(complete: bool, args: Namespace) -> int:
+    return 0 if complete or args.allow_partial else INCOMPLETE
+
+
+def _places(given: Sequence[str]) -> dict[str, str]:
+    places: dict[str, str] = {}
+    for text in given:
+        name, equals, path = text.partition("=")
+        name, path = (name, path) if equals and name in registered(BENCHMARKS) else ("", text)
+        if places.setdefault(name, path) != path:
+            raise SightcheckError(
+                f"Both {places[name]} and {path} are given for {name or 'every benchmark'}. "
+                "Say which is for which, as in pope=PATH."
+            )
+    return places

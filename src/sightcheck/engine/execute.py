@@ -1,0 +1,82 @@
+"""Feeds calls to a model: each distinct one once, grouped by medium, decoded ahead."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from sightcheck.core.errors import MediaError
+from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.core.model import Group, Model, Reply
+from sightcheck.engine.footage import Projector
+from sightcheck.engine.plan import Call
+from sightcheck.files.images import decode_image
+
+Sent = Mapping[str, Any] | None  # which parts of a clip the model was given
+Decoded = list[tuple[Group, Sent]]
+
+_DECODED_AHEAD = 4  # media; memory holds no more than these and the model's own batch
+
+
+def execute(
+    model: Model, calls: Iterable[Call], projector: Projector | None = None
+) -> Generator[tuple[Reply, Sent], None, None]:
+    by_medium: dict[str, dict[str, Call]] = {}
+    for call in calls:
+        by_medium.setdefault(call.content, {})[call.request.key] = call
+    if not by_medium:
+        return
+    sent: dict[str, Sent] = {}
+    undecodable: deque[Reply] = deque()
+
+    def groups(decoded: Iterable[tuple[Sequence[Call], Future[Decoded]]]) -> Iterator[Group]:
+        for waiting, future in decoded:
+            try:
+                for group, parts in future.result():
+                    sent.update({request.key: parts for request in group.requests})
+                    yield group
+            except MediaError as error:
+                undecodable.extend(Reply(c.request.key, "", "failed", str(error)) for c in waiting)
+
+    batches = (list(distinct.values()) for distinct in by_medium.values())
+    with closing(_ahead(batches, lambda batch: _decode(batch, projector))) as decoded:
+        for reply in model.answer(groups(decoded)):
+            yield reply, sent.pop(reply.key, None)
+            while undecodable:
+                yield undecodable.popleft(), None
+    yield from ((reply, None) for reply in undecodable)
+
+
+def _ahead(
+    batches: Iterable[Sequence[Call]], decode: Callable[[Sequence[Call]], Decoded]
+) -> Generator[tuple[Sequence[Call], Future[Decoded]], None, None]:
+    pool = ThreadPoolExecutor(1, "decode")
+    queue: deque[tuple[Sequence[Call], Future[Decoded]]] = deque()
+    try:
+        for batch in batches:
+            queue.append((batch, pool.submit(decode, batch)))
+            if len(queue) > _DECODED_AHEAD:
+                yield queue.popleft()
+        while queue:
+            yield queue.popleft()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _decode(calls: Sequence[Call], projector: Projector | None) -> Decoded:
+    medium = calls[0].medium
+    if not isinstance(medium, ClipFile):
+        picture = decode_image(medium.path) if isinstance(medium, ImageFile) else None
+        return [(Group(picture, [call.request for call in calls]), None)]
+    assert projector is not None
+    by_view: dict[ClipFile, list[Call]] = {}
+    for call in calls:
+        assert isinstance(call.medium, ClipFile)
+        by_view.setdefault(replace(call.medium, path=medium.path), []).append(call)
+    decoded: Decoded = []
+    for view, asked in zip(projector.views(list(by_view)), by_view.values(), strict=True):
+        requests = [replace(c.request, prompt=view.preamble + c.request.prompt) for c in asked]
+        decoded.append((Group(view.footage, requests), view.sent))
+    return decoded

@@ -1,0 +1,121 @@
+"""Any model as a judge: verdicts are checked, asked for again if invalid, and cached by content."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sightcheck.core.errors import ModelError
+from sightcheck.core.hashing import digest
+from sightcheck.core.judging import Inquiry, Verdict, reply_schema
+from sightcheck.core.media import ImageFile
+from sightcheck.core.model import Model, Reply
+from sightcheck.engine.execute import execute
+from sightcheck.engine.plan import Call, Planner, check_takes
+from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
+from sightcheck.files import journal
+from sightcheck.files.atomic import cannot_write
+from sightcheck.files.progress import progress
+
+ATTEMPTS = 3
+_TOKENS = 256
+_MORE_TOKENS = 4  # times as many after a reply that ran out, as reasoning models' do
+_AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the JSON object alone."
+
+
+class ModelJudge:
+    """Judges for one result, and remembers which models served and what they cost."""
+
+    def __init__(self, model: Model, cache_folder: Path) -> None:
+        self._model = model
+        self._planner = Planner(model.identity, model.repeatable, seed=0)
+        self._cache = cache_folder / f"{digest(model.identity)}.jsonl"
+        self._served: set[str] = set()
+        self._usage: Counter[str] = Counter()
+
+    def try_out(self, image: ImageFile | None) -> None:
+        """Make one call, so that a judge that cannot be reached is found before the model runs."""
+        check_takes(self._model, [image], "This benchmark's judge")
+        trial = Inquiry('Reply with {"ready": "yes"}.', reply_schema(ready=["yes"]), image)
+        for reply, _ in execute(self._model, [self._call(trial)]):
+            if reply.finish == "failed":
+                raise ModelError(f"The judge {self._model.spec} failed a trial call: {reply.error}")
+
+    def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
+        check_takes(self._model, (inquiry.image for inquiry in inquiries), "This benchmark's judge")
+        calls = [self._call(inquiry) for inquiry in inquiries]
+        waiting = {call.request.key: call for call in calls}
+        verdicts = {}
+        for row in journal.read(self._cache):
+            if waiting.pop(row.get("key", ""), None):
+                verdicts[row["key"]] = Verdict(row["value"], tuple(row["replies"]))
+                self._served.add(row["served_by"])
+        if waiting:
+            verdicts |= self._ask(waiting)
+        return [verdicts[call.request.key] for call in calls]
+
+    def describe(self) -> Mapping[str, str]:
+        temperature = self._model.temperature
+        return {
+            "judge": str(self._model.spec),
+            **({"served": "+".join(sorted(self._served))} if self._served else {}),
+            "t": "default" if temperature is None else f"{temperature:g}",
+        }
+
+    def usage(self) -> dict[str, int]:
+        return dict(self._usage)
+
+    def _call(self, inquiry: Inquiry) -> Call:
+        return self._planner.call("", inquiry.prompt, inquiry.image, _TOKENS, inquiry.schema)
+
+    def _ask(self, first: Mapping[str, Call]) -> dict[str, Verdict]:
+        try:
+            self._cache.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(self._cache, error) from error
+        verdicts = dict.fromkeys(first, Verdict(None, error="the judge gave no reply"))
+        calls = dict(first)
+        with progress(f"judge {self._model.spec}", len(first), "verdicts") as advance:
+            for attempt in range(1, ATTEMPTS + 1):
+                asked, calls = calls, {}
+                for reply, _ in execute(self._model, asked.values()):
+                    key = reply.key
+                    verdicts[key], fault = self._weigh(reply, asked[key], verdicts[key].replies)
+                    if fault and attempt < ATTEMPTS:
+                        calls[key] = _again(first[key], asked[key], reply, fault)
+                    else:
+                        advance(1)
+        return verdicts
+
+    def _weigh(self, reply: Reply, call: Call, earlier: tuple[str, ...]) -> tuple[Verdict, str]:
+        """The verdict in a reply, and what is wrong with it if asking again could help."""
+        self._usage.update(
+            judge_calls=1,
+            judge_input_tokens=reply.input_tokens or 0,
+            judge_output_tokens=reply.output_tokens or 0,
+        )
+        if reply.finish == "failed":  # the back end has made its retries already
+            return Verdict(None, earlier, f"the judge's call failed: {reply.error}"), ""
+        replies = (*earlier, reply.text)
+        if reply.finish == "refused":
+            return Verdict(None, replies, f"the judge refused: {reply.error}"), ""
+        try:
+            value = read_verdict(reply.text, call.request.schema or {})
+        except InvalidVerdict as fault:
+            error = f"the judge's reply was not valid in {len(replies)} tries: {fault}"
+            return Verdict(None, replies, error), str(fault)
+        served = reply.served_by or str(self._model.spec)
+        self._served.add(served)
+        row = {"key": reply.key, "value": value, "replies": replies, "served_by": served}
+        journal.append(self._cache, [row])
+        return Verdict(value, replies), ""
+
+
+def _again(first: Call, last: Call, reply: Reply, fault: str) -> Call:
+    more = _MORE_TOKENS if reply.finish in ("cut_off", "empty") else 1
+    request = replace(
+        first.request,
+        prompt=first.request.prompt + _AGAIN.format(fault),
+        max_new_tokens=last.request.max_new_tokens * more,
+    )
+    return replace(first, request=request)

@@ -1,0 +1,72 @@
+"""Turns items into requests, each keyed by everything that decides its reply."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.benchmark import Item
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.hashing import digest, file_digest
+from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.core.model import Model, Request
+
+
+@dataclass(frozen=True)
+class Call:
+    request: Request
+    medium: ImageFile | ClipFile | None
+    content: str  # the hash of the medium's file: one image under two names is one image
+
+
+class Planner:
+    def __init__(self, identity: object, repeatable: bool, seed: int, video: object = None) -> None:
+        self._identity = digest(identity)
+        self._repeatable, self._seed, self._video = repeatable, seed, video
+        self._contents: dict[Path, str] = {}
+
+    def call(
+        self,
+        name: str,
+        prompt: str,
+        medium: ImageFile | ClipFile | None,
+        max_new_tokens: int,
+        schema: Mapping[str, Any] | None = None,
+    ) -> Call:
+        """`name` is the item's id, which sets its seed wherever it comes in the run."""
+        content = self._content(medium.path) if medium else ""
+        view = (
+            (medium.until, medium.transcript, self._video) if isinstance(medium, ClipFile) else None
+        )
+        seed = 0 if self._repeatable else int(digest(self._seed, name)[:8], 16) >> 1
+        key = digest(self._identity, content, view, prompt, max_new_tokens, schema, seed)
+        return Call(Request(key, prompt, max_new_tokens, seed, schema), medium, content)
+
+    def _content(self, path: Path) -> str:
+        if path not in self._contents:
+            try:
+                self._contents[path] = file_digest(path)
+            except OSError:  # a dry run still counts its calls, and in a real one decoding fails
+                self._contents[path] = str(path)
+        return self._contents[path]
+
+
+def limited(items: Sequence[Item], limit: int) -> list[Item]:
+    """The items of `limit` whole clusters, taken from each slice in turn."""
+    queues: dict[str, dict[str, None]] = {}
+    for item in items:
+        queues.setdefault(next(iter(item.slices.values()), ""), {})[item.cluster] = None
+    turns = (cluster for cluster in chain(*zip_longest(*queues.values())) if cluster is not None)
+    chosen = set(list(dict.fromkeys(turns))[:limit])
+    return [item for item in items if item.cluster in chosen]
+
+
+def check_takes(model: Model, media: Iterable[ImageFile | ClipFile | None], work: str) -> None:
+    for kind in set(map(type, media)):
+        needs = {ImageFile: {"image"}, ClipFile: {"frames", "file"}}.get(kind)
+        if needs and not needs & model.takes:
+            raise SightcheckError(
+                f"{work} needs a model that takes {' or '.join(sorted(needs))}, and {model.spec} "
+                f"takes {', '.join(sorted(model.takes)) or 'only text'}. Choose another."
+            )

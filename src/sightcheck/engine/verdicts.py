@@ -1,0 +1,51 @@
+"""Checks a judge's reply against the schema it was asked to follow."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_MOST_OBJECTS = 50
+
+
+class InvalidVerdict(ValueError):
+    """Its message finishes the sentence "The reply is not valid: ...", for the judge to read."""
+
+
+def read_verdict(reply: str, schema: Mapping[str, Any]) -> dict[str, Any]:
+    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+    fields: Mapping[str, Any] = schema["properties"]
+    objects = list(_objects(text))
+    if len(fields) == 1:  # one field leaves no doubt about what a bare value is
+        values = [next(iter(o.values())) for o in objects if len(o) == 1] or [text.strip('" .\n')]
+        objects = [o for o in objects if len(o) > 1] or [dict.fromkeys(fields, v) for v in values]
+    meant = [found for found in objects if found.keys() & fields.keys()]
+    if not meant:
+        raise InvalidVerdict(f"it holds no JSON object with {', '.join(fields)}")
+    verdicts = [{name: _value(name, o, field) for name, field in fields.items()} for o in meant]
+    if any(verdict != verdicts[0] for verdict in verdicts):
+        raise InvalidVerdict("it holds several different verdicts")
+    return verdicts[0]
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for _, start in zip(range(_MOST_OBJECTS), re.finditer(r"\{", text), strict=False):
+        if start.start() >= end:
+            try:
+                found, end = decoder.raw_decode(text, start.start())
+            except (ValueError, RecursionError):
+                continue
+            yield {key.strip().lower(): value for key, value in found.items()}
+
+
+def _value(name: str, found: Mapping[str, Any], field: Mapping[str, Any]) -> Any:
+    if "enum" not in field:
+        return str(found.get(name, ""))
+    given = str(found.get(name, "absent")).strip().removesuffix(".0")
+    allowed = {str(choice).lower(): choice for choice in field["enum"]}
+    if given.lower() not in allowed or found[name] is None:
+        raise InvalidVerdict(
+            f"{name} is {given[:30]}, not one of {', '.join(map(str, field['enum']))}"
+        )
+    return allowed[given.lower()]

@@ -1,0 +1,10 @@
+"""Text that is safe to print."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a model's words cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -1,0 +1,1 @@
+"""From marked answers to results, and from results to comparisons."""

@@ -1,0 +1,155 @@
+"""The one scoring path: items and answers in, a result out."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item, Mark
+from sightcheck.core.judging import Judge
+from sightcheck.core.metric import Metric
+from sightcheck.core.result import Estimate, Outcome, Result, Scale
+from sightcheck.metrics.intervals import estimate
+from sightcheck.metrics.tally import Resampling, Tally
+from sightcheck.scoring.signature import scoring_parts, signature
+
+_MANY_UNPARSED = 0.05
+_ENOUGH_TO_NOTICE = 5  # answers that are all the same
+
+
+def answered(dataset: Dataset, answers: Mapping[str, Answer]) -> list[tuple[Item, Answer]]:
+    """The items whose call succeeded. A refusal's words are not there to be read as an answer."""
+    return [
+        (item, replace(answer, text="") if answer.finish == "refused" else answer)
+        for item in dataset.items
+        if (answer := answers.get(item.id)) and answer.finish != "failed"
+    ]
+
+
+def evaluate(
+    benchmark: Benchmark[Any],
+    dataset: Dataset,
+    answers: Mapping[str, Answer],
+    judge: Judge | None = None,
+) -> Result:
+    pairs = answered(dataset, answers)
+    marking = benchmark.mark(pairs, judge)
+    marks = {item.id: mark for (item, _), mark in zip(pairs, marking.marks, strict=True)}
+    outcomes = [_outcome(item, answers.get(item.id), marks.get(item.id)) for item in dataset.items]
+    metrics = [metric for metric in benchmark.metrics() if metric.name not in marking.skipped]
+    overall, slices = _estimates(benchmark, metrics, outcomes)
+    statuses = Counter(outcome.status for outcome in outcomes)
+    scoring = scoring_parts(benchmark, judge.describe() if judge else {})
+    return Result(
+        benchmark=benchmark.name,
+        protocol=benchmark.protocol,
+        signature=signature(benchmark.name, dataset, answers, scoring),
+        complete=not statuses["failed"] and not statuses["missing"],
+        counts={
+            "items": len(outcomes),
+            "unparsed": statuses["unparsed"],
+            "failed": statuses["failed"],
+            "missing": statuses["missing"],
+        },
+        metrics=overall,
+        slices=slices,
+        skipped=marking.skipped,
+        edition=dataset.edition,
+        scales={metric.name: _scale(metric) for metric in metrics},
+        scoring=scoring,
+        options={
+            k: v if isinstance(v, int | float | None) else _text(v)
+            for k, v in benchmark.setup.options.items()
+        },
+        notes=[*dataset.notes, *marking.notes],
+        warnings=_warnings(outcomes),
+        tables=marking.tables,
+        usage=_usage(answers) | (judge.usage() if judge else {}),
+        items=outcomes,
+    )
+
+
+def _text(option: object) -> str:
+    return ",".join(map(str, option)) if isinstance(option, list | tuple) else str(option)
+
+
+def _outcome(item: Item, answer: Answer | None, mark: Mark | None) -> Outcome:
+    mark = mark or Mark("failed" if answer else "missing")
+    return Outcome(
+        id=item.id,
+        status=mark.status,
+        parsed=mark.parsed,
+        correct=mark.correct,
+        truth=item.truth,
+        question=item.question,
+        response=answer.text if answer and answer.finish != "failed" else None,
+        finish=answer.finish if answer else None,
+        error=mark.error or (answer.error if answer else None),
+        cluster=item.cluster,
+        slices=item.slices,
+        medium=str(item.medium.path) if item.medium else None,
+        counts=mark.counts,
+        detail=mark.detail,
+    )
+
+
+def _estimates(
+    benchmark: Benchmark[Any], metrics: Sequence[Metric], outcomes: Sequence[Outcome]
+) -> tuple[dict[str, Estimate], dict[str, dict[str, dict[str, Estimate]]]]:
+    resampling = Resampling(
+        (o for o in outcomes if o.counts), benchmark.strata, benchmark.setup.seed
+    )
+    tally = Tally(outcomes, resampling, benchmark.cluster_counts)
+    slices: dict[str, dict[str, dict[str, Estimate]]] = {}
+    for dimension, value in tally.slices():
+        where = frozenset({(dimension, value)})
+        slices.setdefault(dimension, {})[value] = {
+            metric.name: estimate(tally.evaluate(metric, where), metric.bounds, resampling)
+            for metric in metrics
+            if metric.sliced
+        }
+    return {m.name: estimate(tally.evaluate(m), m.bounds, resampling) for m in metrics}, slices
+
+
+def _scale(metric: Metric) -> Scale:
+    low, high = metric.bounds
+    return Scale(low, high if math.isfinite(high) else None, metric.better)
+
+
+def _usage(answers: Mapping[str, Answer]) -> dict[str, int]:
+    usage: Counter[str] = Counter()
+    calls = {}
+    for key, answer in answers.items():
+        calls[answer.record.get("key", key)] = answer.record  # repeats share one call
+        if answer.finish in ("cut_off", "empty", "refused"):
+            usage[answer.finish] += 1
+    for record in calls.values():
+        for name in ("input_tokens", "output_tokens"):
+            if isinstance(record.get(name), int):
+                usage[name] += record[name]
+    return dict(usage)
+
+
+def _warnings(outcomes: Sequence[Outcome]) -> list[str]:
+    warnings = []
+    read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
+    unparsed = [outcome for outcome in read if outcome.status == "unparsed"]
+    if len(unparsed) > _MANY_UNPARSED * len(read):
+        warnings.append(
+            f"{len(unparsed):,} of {len(read):,} answers are unparsed, such as "
+            f"{(unparsed[0].response or '')[:60]!r}. List them with --show unparsed."
+        )
+    said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
+    if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1:
+        warnings.append(
+            f"All {len(read):,} answers are the same ({str(said.pop())[:60]!r}). Check the prompt, "
+            "and that the model sees the media."
+        )
+    if failed := [outcome for outcome in outcomes if outcome.status == "failed"]:
+        warnings.append(
+            f"{len(failed):,} calls or verdicts failed, such as {failed[0].id}: {failed[0].error}"
+        )
+    if missing := [outcome for outcome in outcomes if outcome.status == "missing"]:
+        warnings.append(f"{len(missing):,} answers are missing, such as {missing[0].id}.")
+    return warnings

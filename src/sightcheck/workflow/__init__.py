@@ -1,0 +1,1 @@
+"""What each command does, in the order it does it. The API and the command line share it."""

@@ -1,0 +1,133 @@
+"""What the user chose, and the benchmarks and models that it stands for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
+from sightcheck.core.errors import SightcheckError, log, unknown
+from sightcheck.core.model import Model, ModelSpec
+from sightcheck.core.plugins import benchmark_class, model_class
+
+Location = str | PathLike[str]
+Locations = (
+    Location | Mapping[str, Location] | None
+)  # one for all, or by benchmark ("" for the rest)
+
+SUITES = {
+    "hallucination": ("chair", "pope", "mme", "mmbench", "rating"),
+    "emotion": ("emotrans",),
+}
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """The choices that `run` and `score` share."""
+
+    data: Locations = None
+    images: Locations = None
+    protocol: str = DEFAULT_PROTOCOL
+    options: Mapping[str, Any] = field(default_factory=dict)  # KEY, or BENCHMARK.KEY
+    fields: Mapping[str, str] = field(default_factory=dict)
+    seed: int = 0
+    judge: ModelSpec | None = None
+
+    def benchmarks(
+        self, names: Sequence[str], answering: bool, report: bool
+    ) -> list[Benchmark[Any]]:
+        at_least(0, seed=self.seed)
+        classes = {name: benchmark_class(name) for name in self._expand(names)}
+        options = _route(self.options, classes)
+        data, images = _by_name(self.data, classes), _by_name(self.images, classes)
+        made = []
+        for name, kind in classes.items():
+            setup = Setup(
+                data=data[name],
+                images=images[name],
+                protocol=self.protocol,
+                options=options[name],
+                fields=self.fields,
+                seed=self.seed,
+                needs_media=answering or kind.judge_sees_images,
+                shows_media=report,
+            )
+            made.append(kind(setup))
+        return made
+
+    def one_benchmark(self, name: str, report: bool) -> Benchmark[Any]:
+        benchmark_class(name)  # a suite's name is not one
+        return self.benchmarks([name], answering=False, report=report)[0]
+
+    def open_judge(self, benchmarks: Sequence[Benchmark[Any]]) -> Model | None:
+        if self.judge is None:
+            if needy := [b.name for b in benchmarks if b.judging == "required"]:
+                raise SightcheckError(f"{needy[0]} needs a judge. Add, say, --judge openai:gpt-4o.")
+            return None
+        if all(benchmark.judging == "never" for benchmark in benchmarks):
+            log.warning("No judge is used by %s.", " or ".join(b.name for b in benchmarks))
+            return None
+        return open_model(self.judge)
+
+    def _expand(self, names: Sequence[str]) -> list[str]:
+        if not names:
+            raise SightcheckError("No benchmark is named. `sightcheck list` shows them.")
+        return [
+            member
+            for name in names
+            for member in SUITES.get(name, [name])
+            if member == name or self.judge or benchmark_class(member).judging != "required"
+        ]
+
+
+def model_spec(
+    text: str, args: Mapping[str, Any] | None, base_url: str | None, concurrency: int | None
+) -> ModelSpec:
+    backend, _, name = text.partition(":")
+    if not name:
+        raise SightcheckError(
+            f"{text!r} is not a model. Write it as hf:NAME_OR_PATH, openai:NAME, anthropic:NAME, "
+            "gemini:NAME or py:MODULE:CALLABLE."
+        )
+    at_least(1, concurrency=concurrency)
+    return ModelSpec(backend, name, args or {}, base_url, concurrency)
+
+
+def open_model(spec: ModelSpec) -> Model:
+    return model_class(spec.backend)(spec)
+
+
+def at_least(least: int, **numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < least:
+            flag = name.replace("_", "-")
+            raise SightcheckError(f"--{flag} {number} is not valid: give {least} or more.")
+
+
+def _by_name(given: Locations, names: Mapping[str, object]) -> dict[str, Path | None]:
+    places = given if isinstance(given, Mapping) else {"": given} if given else {}
+    paths = {name: Path(place).expanduser() for name, place in places.items()}
+    for name, path in paths.items():
+        if name and name not in names:
+            raise SightcheckError(f"{path} is given for {name}, which is not being run.")
+        if not path.exists():
+            raise SightcheckError(f"{path} does not exist. Check the path.")
+    return {name: paths.get(name, paths.get("")) for name in names}
+
+
+def _route(
+    options: Mapping[str, Any], classes: Mapping[str, type[Benchmark[Any]]]
+) -> dict[str, dict[str, Any]]:
+    """Give each option to the benchmark it names, or else to every one that has it."""
+    known = {name: [f.name for f in fields(kind.Settings)] for name, kind in classes.items()}
+    routed: dict[str, dict[str, Any]] = {name: {} for name in classes}
+    for given, value in sorted(options.items(), key=lambda pair: "." in pair[0]):
+        owner, _, key = given.replace("-", "_").rpartition(".")
+        takers = [name for name in classes if key in known[name] and owner in ("", name)]
+        if not takers:
+            keys = dict.fromkeys(key for listed in known.values() for key in listed)
+            raise unknown(f"{' or '.join(classes)} option", given, keys)
+        for name in takers:
+            routed[name][key] = value
+    return routed

@@ -1,0 +1,48 @@
+"""`data fetch` and `data status`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sightcheck.core.benchmark import Benchmark
+from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.plugins import BENCHMARKS, registered
+from sightcheck.files import sources
+from sightcheck.files.download import no_downloads
+from sightcheck.workflow.choices import Scoring
+
+
+def fetch(names: Sequence[str], scoring: Scoring) -> None:
+    for benchmark in _benchmarks(names, scoring):
+        if not benchmark.files():
+            try:
+                benchmark.load()
+            except SightcheckError as error:
+                if names:
+                    raise
+                log.warning("%s", error)
+            continue
+        sources.obtain(*benchmark.files())
+        sources.obtain_images(item.medium.path for item in benchmark.load().items if item.medium)
+
+
+def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, str]]:
+    """Rows of a benchmark, whether a thing is there, and the thing."""
+    for benchmark in _benchmarks(names, scoring):
+        files = {file.path: file.path.is_file() for file in benchmark.files()}
+        for path, present in files.items():
+            yield benchmark.name, "present" if present else "missing", str(path)
+        if not all(files.values()):
+            continue
+        try:
+            with no_downloads():
+                media = {item.medium.path for item in benchmark.load().items if item.medium}
+        except SightcheckError as error:
+            yield benchmark.name, "unusable" if files else "missing", str(error)
+        else:
+            found = sum(path.is_file() for path in media)
+            state = "present" if found == len(media) else "missing"
+            yield benchmark.name, state, f"{found:,} of {len(media):,} images or clips"
+
+
+def _benchmarks(names: Sequence[str], scoring: Scoring) -> list[Benchmark[Any]]:
+    return scoring.benchmarks(names or list(registered(BENCHMARKS)), answering=True, report=False)

@@ -1,0 +1,67 @@
+"""Scoring answers, whether a model has just given them or a file holds them."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset
+from sightcheck.core.model import Model
+from sightcheck.core.result import Result
+from sightcheck.engine.log import write_answers
+from sightcheck.files import folder, sources
+from sightcheck.scoring.evaluate import answered, evaluate
+from sightcheck.scoring.published import beside_published
+from sightcheck.workflow.media import prepare_images
+from sightcheck.workflow.report import write_report
+
+if TYPE_CHECKING:
+    from sightcheck.engine.judge import ModelJudge
+
+
+def score_answers(
+    benchmark: Benchmark[Any],
+    source: AnswerSource,
+    judge: Model | None,
+    out: Path | None,
+    with_published: bool,
+) -> Result:
+    source = source if isinstance(source, Path) else list(source)
+    dataset, answers = benchmark.join(source)
+    if benchmark.judge_sees_images:
+        prepare_images(item for item, _ in answered(dataset, answers))
+    with folder.locked(out) if out else nullcontext():
+        result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
+        if with_published:
+            result = beside_published(result, benchmark, source)
+        if out:
+            folder.begin(out, benchmark.name, _settings(source, benchmark.name))
+            save(out, benchmark, dataset, answers, result)
+            write_report([out], out / folder.REPORT)
+    return result
+
+
+def judge_for(benchmark: Benchmark[Any], model: Model | None) -> "ModelJudge | None":
+    if model is None or benchmark.judging == "never":
+        return None
+    from sightcheck.engine.judge import ModelJudge  # plain scoring should not pay for the engine
+
+    return ModelJudge(model, sources.data_folder() / "verdicts")
+
+
+def save(
+    out: Path,
+    benchmark: Benchmark[Any],
+    dataset: Dataset,
+    answers: Mapping[str, Answer],
+    result: Result,
+) -> None:
+    write_answers(out / benchmark.name, dataset.items, answers)
+    benchmark.export(answered(dataset, answers), out / benchmark.name)
+    folder.write_result(out, result)
+
+
+def _settings(source: AnswerSource, benchmark: str) -> Mapping[str, Any]:
+    if not isinstance(source, Path):
+        return {}
+    return folder.settings_behind(source, benchmark) or {"answers": str(source)}

@@ -1,0 +1,174 @@
+"""Local models: sightcheck beside a plain `generate` loop, on the CPU in float32.
+
+Each function takes the folder of the reference data. No time includes loading the weights.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import TypeVar
+
+from PIL import Image
+
+from bench.plain_loop import PlainLoop, Question
+from bench.ratio import Ratio
+from sightcheck.core.benchmark import Item, Setup
+from sightcheck.core.media import ClipFile, Picture
+from sightcheck.core.model import Group, ModelSpec, Request
+from sightcheck.core.plugins import benchmark_class
+from sightcheck.engine.execute import execute
+from sightcheck.engine.footage import Projector, VideoOptions
+from sightcheck.engine.plan import Planner, limited
+from sightcheck.files.images import decode_image
+from sightcheck.models.hf import HuggingFace
+
+IMAGE_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+VIDEO_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+PLAIN = "a plain generate loop"
+
+T = TypeVar("T")
+
+_BLANK = Image.new("RGB", (512, 32))  # few tiles, so warming up is quick
+
+
+def pope(data: Path, sample: int = 1) -> list[Ratio]:
+    """The plain loop answers `sample` questions about each image; 18 is all of them."""
+    items = pope_items(data)
+    images: dict[str, list[Item]] = {}
+    for item in items:
+        images.setdefault(item.cluster, []).append(item)
+    seconds, answers, work = ours(IMAGE_MODEL, items, tiling=True)
+    loop = _warm_loop(IMAGE_MODEL, tiling=True)
+    floor = plain = 0.0
+    expected = {}
+    for asked in images.values():
+        floor += _timed(lambda asked=asked: loop.prefix(_question(asked[0]).medium))[0]
+        spent, texts = _loop_over(loop, asked[:sample])
+        plain += spent * len(asked) / len(texts)
+        expected.update(texts)
+    name = "POPE, four images"
+    note = (
+        f"{seconds:.1f} s against {plain:.0f} s, scaled up from {len(expected)} of {len(items)} "
+        f"questions; {same_answers(answers, expected)}; {_told(work)}"
+    )
+    return [
+        Ratio(name, PLAIN, plain / seconds, 15, note),
+        Ratio(
+            name,
+            "the floor of four prefixes",
+            seconds / floor,
+            1.15,
+            f"{seconds:.1f} s against {floor:.1f} s",
+            at_most=True,
+        ),
+    ]
+
+
+def mme(data: Path, images: int = 7) -> list[Ratio]:
+    items = limited(_items("mme", data / "mme/release"), images)
+    return [_side_by_side(f"MME, {images} images, tiling off", IMAGE_MODEL, items, 1.8)]
+
+
+def mmbench(data: Path, questions: int = 5) -> list[Ratio]:
+    items = limited(_items("mmbench", data / "mmbench/dev_slice.tsv"), questions)
+    name = f"MMBench, {questions} questions in {len(items)} rotations, tiling off"
+    return [_side_by_side(name, IMAGE_MODEL, items, 3)]
+
+
+def emotrans(data: Path, clips: int = 2, frames: int = 4) -> list[Ratio]:
+    items = limited(_items("emotrans", data / "emotion/questions.jsonl"), clips)
+    name = f"EmoTrans, {clips} clips of {frames} frames"
+    with closing(Projector(VideoOptions(frames=frames), frozenset({"frames"}))) as projector:
+        return [_side_by_side(name, VIDEO_MODEL, items, 2, projector)]
+
+
+def captions(data: Path, images: int = 8, max_new_tokens: int = 128) -> list[Ratio]:
+    items = _items("chair", data / "coco/annotations", data / "coco/val2017")[:images]
+    items = [replace(item, max_new_tokens=max_new_tokens) for item in items]
+    name = f"CHAIR, {images} captions of up to {max_new_tokens} tokens, tiling off"
+    return [_side_by_side(name, IMAGE_MODEL, items, 2)]
+
+
+def pope_items(data: Path) -> list[Item]:
+    return _items("pope", data / "pope/questions/four-images", data / "pope/images")
+
+
+def ours(
+    name: str, items: Sequence[Item], tiling: bool, projector: Projector | None = None
+) -> tuple[float, dict[str, str], Counter[str]]:
+    """The seconds from items to replies, the answers by item, and the work done."""
+    arguments = {"device": "cpu", "dtype": "float32"}
+    if not tiling:
+        arguments["processor.do_image_splitting"] = False
+    model = HuggingFace(ModelSpec("hf", name, arguments))
+    list(model.answer([Group(Picture(_BLANK), [Request("warm up", "What is it?", 2)])]))
+    model.work.clear()
+
+    def run() -> dict[str, str]:
+        planner = Planner(model.identity, model.repeatable, 0, projector and projector.identity)
+        calls = {i.id: planner.call(i.id, i.prompt, i.medium, i.max_new_tokens) for i in items}
+        replies = {reply.key: reply for reply, _ in execute(model, calls.values(), projector)}
+        if errors := [reply.error for reply in replies.values() if reply.error]:
+            raise RuntimeError(f"{len(errors)} calls failed: {errors[0]}")
+        return {item: replies[call.request.key].text for item, call in calls.items()}
+
+    return *_timed(run), model.work
+
+
+def same_answers(answers: dict[str, str], expected: dict[str, str]) -> str:
+    """A speed-up that changes answers is no result, so any difference stops the benchmark."""
+    for item, text in expected.items():
+        if answers[item] != text:
+            raise RuntimeError(f"Item {item}: we say {answers[item]!r}, the baseline {text!r}.")
+    return f"the same {len(expected)} answers"
+
+
+def _side_by_side(
+    work: str, name: str, items: Sequence[Item], target: float, projector: Projector | None = None
+) -> Ratio:
+    plain, expected = _loop_over(_warm_loop(name, tiling=False), items, projector)
+    seconds, answers, done = ours(name, items, tiling=False, projector=projector)
+    note = (
+        f"{seconds:.1f} s against {plain:.1f} s; {same_answers(answers, expected)}; {_told(done)}"
+    )
+    return Ratio(work, PLAIN, plain / seconds, target, note)
+
+
+def _items(name: str, data: Path, images: Path | None = None) -> list[Item]:
+    benchmark = benchmark_class(name)(Setup(data, images, needs_media=True))
+    return [
+        replace(item, max_new_tokens=item.max_new_tokens or benchmark.max_new_tokens)
+        for item in benchmark.load().items
+    ]
+
+
+def _warm_loop(name: str, tiling: bool) -> PlainLoop:
+    loop = PlainLoop(name, tiling)
+    loop.answer(Question(_BLANK, "What is it?", 2))
+    return loop
+
+
+def _loop_over(
+    loop: PlainLoop, items: Sequence[Item], projector: Projector | None = None
+) -> tuple[float, dict[str, str]]:
+    return _timed(lambda: {item.id: loop.answer(_question(item, projector)) for item in items})
+
+
+def _question(item: Item, projector: Projector | None = None) -> Question:
+    if not isinstance(item.medium, ClipFile):
+        return Question(decode_image(item.medium.path).pixels, item.prompt, item.max_new_tokens)
+    (view,) = projector.views([item.medium])
+    return Question(view.footage, view.preamble + item.prompt, item.max_new_tokens)
+
+
+def _timed(work: Callable[[], T]) -> tuple[float, T]:
+    start = perf_counter()
+    result = work()
+    return perf_counter() - start, result
+
+
+def _told(work: Counter[str]) -> str:
+    return ", ".join(f"{count} {kind}" for kind, count in work.items())

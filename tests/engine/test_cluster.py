@@ -1,0 +1,181 @@
+"""Workers on a real Ray cluster of two nodes, which listens on loopback only."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import sightcheck
+from sightcheck.core.errors import ModelError, SightcheckError
+from sightcheck.core.media import Picture
+from sightcheck.core.model import Group, ModelSpec, Request
+from sightcheck.engine.cluster import ATTEMPTS, Cluster, divide, private_ray
+from sightcheck.models.python import Python
+
+MODEL = """
+import os, signal, time
+from pathlib import Path
+
+from sightcheck.core.errors import ModelError, log
+from {name}_colours import red
+
+
+def answer(image, prompt, trace):
+    import ray
+
+    if ray.is_initialized():
+        log.warning("Said by every worker.")
+        node = ray.get_runtime_context().get_node_id()
+        with open(trace, "a") as file:
+            file.write(f"{{node}} {{os.getpid()}} {{red(image)}} {{prompt.split()[0]}}\\n")
+        seen = lambda: [line.split() for line in Path(trace).read_text().splitlines()]
+        end = time.monotonic() + 60
+        while prompt == "meet" and len({{s[0] for s in seen()}}) < 2 and time.monotonic() < end:
+            time.sleep(0.02)
+        if prompt == "poison" or (prompt == "once" and [s[3] for s in seen()].count("once") == 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if prompt == "broke":
+            raise ModelError("No credit.")
+    print("Noise from the model.")
+    return f"{{'Yes' if red(image) % 2 else 'No'}}, {{prompt}}"
+"""
+
+
+@pytest.fixture(scope="module")
+def address():
+    from ray.cluster_utils import Cluster as Nodes
+
+    with private_ray():
+        nodes = Nodes()
+        for _ in range(2):
+            nodes.add_node(num_cpus=1, num_gpus=0, include_dashboard=False)
+        assert nodes.address.startswith("127.0.0.1:")
+        yield nodes.address
+        nodes.shutdown()
+
+
+@pytest.fixture
+def spec(tmp_path, monkeypatch):
+    """A `py:` model of two files in the working folder. It notes in `trace` who was asked what."""
+    name = tmp_path.name
+    (tmp_path / f"{name}.py").write_text(MODEL.format(name=name))
+    (tmp_path / f"{name}_colours.py").write_text("red = lambda image: image.getpixel((0, 0))[0]")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return ModelSpec("py", f"{name}:answer", {"trace": str(tmp_path / "trace")})
+
+
+def groups(*prompts):
+    for number, asked in enumerate(prompts):
+        requests = [Request(f"{number}-{prompt}", prompt, 8) for prompt in asked.split()]
+        yield Group(Picture(Image.new("RGB", (4, 4), (number, 0, 0))), requests)
+
+
+def trace():
+    return [line.split() for line in Path("trace").read_text().splitlines()]
+
+
+def by_key(replies):
+    return sorted(replies, key=lambda reply: reply.key)
+
+
+def pope(folder, images):
+    rows = []
+    for number in range(images):
+        Image.new("RGB", (4, 4), (number, 0, 0)).save(folder / f"{number}.png")
+        rows += [
+            {"question_id": 2 * number + n, "image": f"{number}.png", "text": text, "label": label}
+            for n, (text, label) in enumerate([("Dog?", "yes"), ("Cat?", "no")])
+        ]
+    (folder / "pope_random.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return folder / "pope_random.jsonl"
+
+
+def test_two_nodes_give_one_process_s_replies_though_a_worker_is_killed(address, spec, caplog):
+    prompts = ["meet a b"] * 4 + ["a once b"] + ["a b c"] * 5
+    model = Python(spec)
+    expected = by_key(model.answer(groups(*prompts)))
+    cluster = Cluster(model, None, address)
+    for source in Path().glob("*.py"):  # so the workers have only what they are sent
+        source.unlink()
+
+    assert by_key(cluster.answer(groups(*prompts))) == expected
+    assert len({node for node, *_ in trace()}) == 2
+    for image in "012356789":
+        assert len({pid for _, pid, seen, _ in trace() if seen == image}) == 1
+    assert [prompt for *_, prompt in trace()].count("once") == 2
+    assert 30 <= cluster.work["calls"] <= len(trace()) <= 32
+    assert caplog.messages.count("Said by every worker.") == 1
+    assert (cluster.identity, cluster.takes) == (model.identity, model.takes)
+
+
+def test_a_group_that_kills_every_worker_fails_and_no_other_does(address, spec):
+    replies = by_key(Cluster(Python(spec), 2, address).answer(groups("a", "poison", "a", "a")))
+    assert [reply.finish for reply in replies] == ["ok", "failed", "ok", "ok"]
+    assert replies[1].text == ""
+    assert f"died {ATTEMPTS} times" in replies[1].error
+    assert [prompt for *_, prompt in trace()].count("poison") == ATTEMPTS
+
+
+def test_groups_are_read_as_needed_and_a_model_error_stops_the_run(address, spec):
+    source = groups("a", "broke", *["a"] * 20)
+    replies = Cluster(Python(spec), 1, address).answer(source)
+    assert next(replies).key == "0-a"
+    with pytest.raises(ModelError, match="No credit"):
+        next(replies)
+    assert len(list(source)) >= 19
+
+
+def test_a_worker_with_another_model_is_refused(address, spec, tmp_path):
+    cluster = Cluster(Python(spec), 1, address)
+    with (tmp_path / f"{tmp_path.name}.py").open("a") as file:
+        file.write("changed = True\n")
+    with pytest.raises(ModelError, match=r"not the same model .* source is"):
+        list(cluster.answer(groups("a")))
+
+
+def test_a_run_resumes_with_another_number_of_workers(address, spec, tmp_path):
+    settings = {"data": pope(tmp_path, 6), "images": tmp_path, "model_args": spec.args}
+    alone = sightcheck.run("pope", str(spec), out="alone", **settings)["pope"]
+    sightcheck.run(
+        "pope", str(spec), out="out", limit=2, workers=1, ray_address=address, **settings
+    )
+    resumed = sightcheck.run(
+        "pope", str(spec), out="out", workers=3, ray_address=address, **settings
+    )
+    assert resumed["pope"].items == alone.items
+    assert resumed["pope"].metrics == alone.metrics
+    assert sum("Dog?" in row or "Cat?" in row for row in trace()) == 12
+
+
+def test_workers_on_this_machine_leave_standard_output_to_the_result(spec, tmp_path):
+    command = [sys.executable, "-m", "sightcheck", "run", "pope", "--json", "--workers", "2"]
+    command += ["--model", f"py:{tmp_path / tmp_path.name}.py:answer", "--model-arg", "trace=trace"]
+    command += ["--data", pope(tmp_path, 3), "--images", tmp_path, "--out", "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["counts"]["items"] == 6
+    assert sum("Dog?" in row for row in trace()) == 3
+
+
+@pytest.mark.parametrize(
+    ("nodes", "workers", "count", "cpus", "gpus"),
+    [
+        ([{"CPU": 16}], 4, 4, 4, 0),
+        ([{"CPU": 2}], 3, 3, 0, 0),
+        ([{"CPU": 0}, {"CPU": 8}, {"CPU": 4}], None, 2, 4, 0),
+        ([{"CPU": 8}, {"CPU": 8}], 3, 3, 4, 0),
+        ([{"CPU": 96}, {"CPU": 32, "GPU": 4}], None, 4, 8, 1),
+        ([{"CPU": 32, "GPU": 4}], 2, 2, 16, 1),
+    ],
+)
+def test_each_worker_gets_a_gpu_and_an_equal_share_of_cores(nodes, workers, count, cpus, gpus):
+    assert divide(nodes, workers) == (count, {"num_cpus": cpus, "num_gpus": gpus})
+
+
+def test_more_workers_than_gpus_is_an_error():
+    with pytest.raises(SightcheckError, match="--workers 2 or fewer"):
+        divide([{"CPU": 8, "GPU": 2}], 3)

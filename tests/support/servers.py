@@ -229,7 +229,7 @@ class AnthropicServer(Server):
             body.get("temperature"),
             body.get("seed"),
             body.get("output_config", {}).get("format", {}).get("schema"),
-            headers.get("x-api-key"),
+            headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer "),
             body,
         )
 

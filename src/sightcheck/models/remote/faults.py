@@ -69,6 +69,10 @@ def diagnose(error: BaseException) -> Fault | None:
         return Fault(Kind.PASSING, "timed out (--model-arg timeout=SECONDS waits longer)")
     if isinstance(error, httpx2.RequestError):
         return Fault(Kind.PASSING, f"the connection broke: {error}")
+    if isinstance(error, UnicodeDecodeError):
+        return Fault(Kind.PASSING, "malformed reply: it is not text")
+    if isinstance(error, UnicodeEncodeError):
+        return Fault(Kind.REJECTED, f"the prompt is not valid Unicode: {error.reason}")
     return diagnose(error.__cause__) if error.__cause__ else None
 
 

@@ -1,0 +1,83 @@
+"""Where captions hallucinate: which words, which objects, and how far in."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sightcheck.core.result import Estimate, Outcome, Result
+from sightcheck.report.html.plots import Axis, Plot, Results, Row
+
+_OBJECTS = 10
+_PARTS = 10
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    name: str
+    true: bool
+
+
+def marked(outcome: Outcome) -> tuple[str, list[Mention]] | None:
+    """The text that was read and the objects it names, if the benchmark recorded them."""
+    text, listed = outcome.detail.get("text", outcome.response), outcome.detail.get("mentions")
+    if not isinstance(text, str) or not isinstance(listed, list):
+        return None
+    mentions = []
+    for entry in listed:
+        match entry:
+            case [int(start), int(end), str(name), bool(true)] if 0 <= start <= end <= len(text):
+                mentions.append(Mention(start, end, name, true))
+            case _:
+                return None  # a third party's own use of the name
+    return text, sorted(mentions)
+
+
+def caption_plots(results: Results) -> tuple[list[Plot], list[Plot]]:
+    """For each run, its most hallucinated objects; and its hallucination by position."""
+    captions = {run: _captions(result) for run, result in results.items()}
+    return (
+        _on_one_axis({run: _objects(run, found) for run, found in captions.items()}),
+        _on_one_axis({run: _positions(run, found) for run, found in captions.items()}),
+    )
+
+
+Captions = Sequence[tuple[str, Sequence[Mention]]]
+
+
+def _captions(result: Result) -> Captions:
+    return [caption for outcome in result.items if (caption := marked(outcome))]
+
+
+def _objects(run: int, captions: Captions) -> list[Row]:
+    named: Counter[str] = Counter()
+    false: Counter[str] = Counter()
+    for _, mentions in captions:
+        named.update({mention.name for mention in mentions})
+        false.update({mention.name for mention in mentions if not mention.true})
+    return [
+        Row(name, run, Estimate(false[name]), f"{false[name]:,}", f"of {named[name]:,}")
+        for name in sorted(false, key=lambda name: (-false[name], name))[:_OBJECTS]
+    ]
+
+
+def _positions(run: int, captions: Captions) -> list[Row]:
+    named: Counter[int] = Counter()
+    false: Counter[int] = Counter()
+    for text, mentions in captions:
+        for mention in mentions:
+            part = min(_PARTS * mention.start // max(len(text), 1), _PARTS - 1)
+            named[part] += 1
+            false[part] += not mention.true
+    rows = []
+    for part in range(_PARTS if false.total() else 0):
+        share = 100 * false[part] / named[part] if named[part] else None
+        label = f"{100 * part // _PARTS}–{100 * (part + 1) // _PARTS}%"
+        text = "-" if share is None else f"{share:.1f}%"
+        rows.append(Row(label, run, Estimate(share), text, f"of {named[part]:,}"))
+    return rows
+
+
+def _on_one_axis(runs: Mapping[int, Sequence[Row]]) -> list[Plot]:
+    axis = Axis.covering([0, *(row.estimate.value for rows in runs.values() for row in rows)])
+    return [Plot("", axis, rows) for rows in runs.values() if rows]

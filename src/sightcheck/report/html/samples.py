@@ -1,0 +1,86 @@
+"""The sample browser's data: as many items and thumbnails as the budget holds, wrong ones first."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sightcheck.core.questions import gist
+from sightcheck.core.result import Outcome
+from sightcheck.report.html.cards import Card, card, verdict
+from sightcheck.report.html.plots import Results
+from sightcheck.report.html.thumbnails import Budget, Thumbnails
+
+_URGENCY = {"wrong": 0, "unparsed": 0, "failed": 1, "read": 1, "right": 2, "missing": 3}
+
+Answers = dict[int, Outcome]  # to one item, by the run's position
+
+
+@dataclass(frozen=True)
+class Samples:
+    json: str  # safe inside a script element
+    omissions: list[str]
+
+
+def gather(benchmarks: Mapping[str, Results], budget: Budget) -> Samples:
+    thumbnails = Thumbnails(budget)
+    kept: dict[str, list[Card]] = {name: [] for name in benchmarks}
+    left_out: Counter[str] = Counter()
+    room = budget.text
+    for name, answers in _by_urgency(benchmarks):
+        if room <= 0:
+            left_out[name] += 1
+            continue
+        drawn = card(answers)
+        if media := list(dict.fromkeys(o.medium for o in answers.values() if o.medium)):
+            drawn["medium"] = thumbnails.add(max(media, key=os.path.exists))
+        kept[name].append(drawn)
+        room -= len(_encode(drawn))
+    data = {"items": [*kept.values()], "media": thumbnails.media, "sources": [*thumbnails.sources]}
+    absent = Counter(medium["absent"] for medium in thumbnails.media if "absent" in medium)
+    omissions = [
+        f"{count:,} of the {count + len(kept[name]):,} items of {name} are left out to keep this "
+        "report small. items.jsonl has them all."
+        for name, count in left_out.items()
+    ] + [
+        f"Images and clips {reason}: {count:,} of {len(thumbnails.media):,}."
+        for reason, count in absent.items()
+    ]
+    return Samples(_encode(data), omissions)
+
+
+def _by_urgency(benchmarks: Mapping[str, Results]) -> Iterator[tuple[str, Answers]]:
+    """Benchmarks take turns, so that a large one cannot spend what a small one needs."""
+    queue = []
+    for name, results in benchmarks.items():
+        turns: Counter[int] = Counter()
+        for answers in _joined(results):
+            urgency = min(_URGENCY[verdict(outcome)] for outcome in answers.values())
+            turns[urgency] += 1
+            queue.append((urgency, turns[urgency], name, answers))
+    return ((name, answers) for *_, name, answers in sorted(queue, key=lambda entry: entry[:2]))
+
+
+def _joined(results: Results) -> list[Answers]:
+    """Runs on different data may use one id for different items, and those are kept apart."""
+    by_id: dict[str, list[Answers]] = {}
+    for run, result in results.items():
+        for outcome in result.items:
+            namesakes = by_id.setdefault(outcome.id, [])
+            for answers in namesakes:
+                if run not in answers and all(_alike(outcome, o) for o in answers.values()):
+                    answers[run] = outcome
+                    break
+            else:
+                namesakes.append({run: outcome})
+    return [answers for namesakes in by_id.values() for answers in namesakes]
+
+
+def _alike(a: Outcome, b: Outcome) -> bool:
+    return a.truth == b.truth and len({gist(a.question), gist(b.question)} - {""}) < 2
+
+
+def _encode(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")

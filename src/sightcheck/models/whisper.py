@@ -33,6 +33,12 @@ class Whisper:
     def transcribe(self, sound: NDArray[np.float32]) -> str:
         if not (np.abs(sound) > _SILENCE).any():  # Whisper makes up words for silence
             return ""
+        from sightcheck.models.hf.checkpoint import quiet  # imports torch
+
+        with quiet():
+            return self._words(sound)
+
+    def _words(self, sound: NDArray[np.float32]) -> str:
         processor, model = self._parts
         long = len(sound) > _WINDOW
         heard = processor(

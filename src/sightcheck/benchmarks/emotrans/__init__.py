@@ -1,0 +1,176 @@
+"""EmoTrans (Hu et al. 2026): whether, how and why emotions change in video, and what comes next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sightcheck.benchmarks.answers import join_by_id, read_answers
+from sightcheck.benchmarks.emotrans import labels, prompts, questions, rationales, sent
+from sightcheck.benchmarks.emotrans.cells import TASKS
+from sightcheck.core.benchmark import (
+    Answer,
+    AnswerSource,
+    Benchmark,
+    Dataset,
+    Item,
+    Mark,
+    Marking,
+    Setup,
+)
+from sightcheck.core.errors import unknown
+from sightcheck.core.judging import Judge
+from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, ratio
+from sightcheck.core.settings import setting
+from sightcheck.files.rows import identifier
+from sightcheck.metrics.bertscore import BertScorer
+from sightcheck.metrics.text import corpus_bleu
+from sightcheck.reading.emotions import read_people
+
+
+@dataclass(frozen=True)
+class EmoTransSettings:
+    tasks: str = setting(",".join(TASKS), "the tasks to ask and score")
+    bertscore_model: str | None = setting(
+        "FacebookAI/roberta-large", "BERTScore's encoder, or none"
+    )
+    bertscore_layer: int | None = setting(None, "its layer; known for the usual encoders")
+
+
+class EmoTrans(Benchmark[EmoTransSettings]):
+    """Emotions changing in video with sound: whether, from what to what, why, and what next."""
+
+    name = "emotrans"
+    Settings = EmoTransSettings
+    protocols = dict.fromkeys(("sightcheck", "exact", "emobench"), 1)
+    published = "emobench"
+    max_new_tokens = 192
+    judging = "optional"
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        named = self.settings.tasks.upper().replace(",", " ").split() or [""]
+        if strange := [name for name in named if name not in TASKS]:
+            raise unknown("task", strange[0], TASKS)
+        self._tasks = [task for task in TASKS if task in named]
+        encoder = self.settings.bertscore_model
+        wanted = encoder and encoder.lower() != "none" and "ETR" in self._tasks
+        self._scorer = BertScorer(str(encoder), self.settings.bertscore_layer) if wanted else None
+
+    def load(self) -> Dataset:
+        return self._dataset
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return questions.load(self.setup, self._tasks)
+
+    @cached_property
+    def _unselected(self) -> set[str]:
+        """The ids of the other tasks' questions, whose answers may be in the same file."""
+        if len(self._tasks) == len(TASKS):
+            return set()
+        everything = questions.load(replace(self.setup, needs_media=False), TASKS).items
+        return {identifier(item.id) for item in everything if item.extra["task"] not in self._tasks}
+
+    def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
+        rows = read_answers(answers, self.setup.fields, self.name)
+        items = self._dataset.items
+        return self._dataset, join_by_id(items, (r for r in rows if r.id not in self._unselected))
+
+    def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
+        items = [item for item, _ in answered]
+        exact = self.protocol == "exact"
+        read = [
+            (item, read_people(item.extra["task"], answer.text, item.extra["people"], exact))
+            for item, answer in answered
+        ]
+        explained = [pair for pair in read if pair[0].extra["task"] == "ETR"]
+        etr = Marking([])
+        if explained:
+            etr = rationales.mark(explained, self._scorer, judge, self.protocol == "emobench")
+        etr_marks, majority = iter(etr.marks), labels.majority_answers(items)
+        marks = [
+            next(etr_marks)
+            if (task := item.extra["task"]) == "ETR"
+            else labels.mark(item, readings, majority[task])
+            for item, readings in read
+        ]
+        return Marking(
+            marks,
+            skipped={**self._skipped(items, marks), **etr.skipped},
+            notes=[*sent.notes(answer for _, answer in answered), *etr.notes, *_uncut(items)],
+            tables={"confusion": labels.confusion(zip(items, marks, strict=True))},
+        )
+
+    def metrics(self) -> Sequence[Metric]:
+        by_task = self._metrics_by_task()
+        return [Metric("avg", _average), *(metric for task in by_task.values() for metric in task)]
+
+    def variant(self) -> Mapping[str, str]:
+        parts = {} if len(self._tasks) == len(TASKS) else {"tasks": ",".join(self._tasks)}
+        if self._scorer:
+            parts["bertscore"] = f"{self._scorer.model}@{self._scorer.layer}"
+        return parts
+
+    def rubric(self) -> str:
+        return prompts.RUBRIC
+
+    def judge_calls(self, items: Sequence[Item]) -> int:
+        return sum(len(item.truth) for item in items if item.extra["task"] == "ETR")
+
+    def _metrics_by_task(self) -> dict[str, list[Metric]]:
+        sentence_bleu = mean("bleu4", "bleu4", "etr_people", SHARE)
+        return {
+            "ECD": [*_accuracies("ecd"), Metric("change_point_f1", _change_point_f1, SHARE)],
+            "ESI": _accuracies("esi"),
+            "NEP": _accuracies("nep"),
+            "ETR": [
+                mean("bertscore", "bertscore", "etr_people", SHARE),
+                mean("rouge_l", "rouge_l", "etr_people", SHARE),
+                sentence_bleu
+                if self.protocol == "emobench"
+                else Metric("bleu4", corpus_bleu, SHARE),
+                mean("llm_score", "llm_score", "judged", (1.0, 5.0)),
+            ],
+        }
+
+    def _skipped(self, items: Sequence[Item], marks: Sequence[Mark]) -> dict[str, str]:
+        skipped = {}
+        if not any(mark.counts.get("times_true") for mark in marks):
+            skipped["change_point_f1"] = "the data has no change times"
+        elif not any(mark.counts.get("times_predicted") for mark in marks):
+            skipped["change_point_f1"] = "no answer gives a time"
+        present = {item.extra["task"] for item in items}
+        for task, metrics in self._metrics_by_task().items():
+            if task not in present:
+                chosen = task in self._tasks
+                reason = f"no {task} question was answered" if chosen else f"--tasks omits {task}"
+                skipped |= {metric.name: reason for metric in metrics}
+        if not present >= {"ECD", "ESI", "NEP"}:
+            skipped["avg"] = "needs ECD, ESI and NEP"
+        return skipped
+
+
+def _accuracies(task: str) -> list[Metric]:
+    baseline = mean(f"{task}_baseline", f"{task}_majority_right", f"{task}_questions")
+    return [
+        mean(task, f"{task}_right", f"{task}_questions"),
+        replace(baseline, better="neither", sliced=False),
+        mean(f"{task}_per_person", f"{task}_people_right", f"{task}_people"),
+    ]
+
+
+def _average(sums: Sums) -> Values:
+    ecd, esi, nep = (
+        ratio(sums[f"{t}_right"], sums[f"{t}_questions"]) for t in ("ecd", "esi", "nep")
+    )
+    return 100 * (ecd + esi + nep) / 3
+
+
+def _change_point_f1(sums: Sums) -> Values:
+    return ratio(2 * sums["times_matched"], sums["times_true"] + sums["times_predicted"])
+
+
+def _uncut(items: Sequence[Item]) -> list[str]:
+    count = sum(item.extra["task"] == "NEP" and "until" not in item.extra for item in items)
+    note = f"{count:,} NEP questions have no `until`, so their clips must end before the change."
+    return [note] if count else []

@@ -1,0 +1,84 @@
+"""Marks for the three tasks that have a right answer: ECD, ESI and NEP."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sightcheck.benchmarks.emotrans.cells import plain
+from sightcheck.core.benchmark import Item, Mark
+from sightcheck.reading.emotions import LABELS
+
+TOLERANCE = 0.5  # seconds between a predicted change and a true one, inclusive
+
+
+def majority_answers(items: Iterable[Item]) -> dict[str, Any]:
+    """For each task, the one answer that, given for everyone, gets the most questions right."""
+    tallies: dict[str, Counter[str]] = {}
+    for item in items:
+        answers = {json.dumps(answer) for answer in item.truth.values()}
+        tally = tallies.setdefault(item.extra["task"], Counter())
+        tally.update(dict.fromkeys(answers, int(len(answers) == 1)))
+    return {task: json.loads(max(sorted(t), key=t.__getitem__)) for task, t in tallies.items()}
+
+
+def mark(item: Item, readings: Mapping[str, Any], majority: Any) -> Mark:
+    task = item.extra["task"]
+    name = task.lower()
+    answers = {who: plain(task, reading) for who, reading in readings.items()}
+    correct = answers == item.truth
+    counts = {
+        f"{name}_questions": 1,
+        f"{name}_right": int(correct),
+        f"{name}_majority_right": int(all(truth == majority for truth in item.truth.values())),
+        f"{name}_people": len(item.truth),
+        f"{name}_people_right": sum(answers.get(who) == true for who, true in item.truth.items()),
+    }
+    detail = {"task": task, "people": item.extra["people"], "read": answers}
+    if task == "ECD":
+        true = item.extra["times"]
+        predicted = {who: list(reading.times) for who, reading in readings.items()}
+        detail |= {"true_times": true, "predicted_times": predicted}
+        counts |= {
+            "times_true": sum(map(len, true.values())),
+            "times_predicted": sum(len(predicted.get(who, ())) for who in true),
+            "times_matched": sum(_matches(predicted.get(who, ()), true[who]) for who in true),
+        }
+    if len(answers) < len(item.truth):
+        return Mark("unparsed", None, False, counts, detail)
+    return Mark("ok", answers, correct, counts, detail)
+
+
+def confusion(marked: Iterable[tuple[Item, Mark]]) -> dict[str, Any]:
+    """True labels are rows, and the last column is unparsed. ESI counts before and after."""
+    tables: dict[str, Any] = {}
+    for item, given in marked:
+        if (task := item.extra["task"]) == "ETR":
+            continue
+        labels = ["stable", "changed"] if task == "ECD" else list(LABELS)
+        if task not in tables:
+            tables[task] = {"labels": labels, "matrix": [[0] * (len(labels) + 1) for _ in labels]}
+        for who, truth in item.truth.items():
+            answer = given.detail["read"].get(who)
+            for row, column in zip(_places(task, truth), _places(task, answer), strict=True):
+                tables[task]["matrix"][row][column] += 1
+    return dict(sorted(tables.items()))
+
+
+def _places(task: str, answer: Any) -> list[int]:
+    if task == "ECD":
+        return [-1 if answer is None else answer]
+    labels = answer if isinstance(answer, list) else [answer] * (2 if task == "ESI" else 1)
+    return [-1 if label is None else LABELS.index(label) for label in labels]
+
+
+def _matches(predicted: Sequence[float], true: Sequence[float]) -> int:
+    """The most one-to-one pairs. Both are sorted, so the earliest that fits is always best."""
+    matched = place = 0
+    reach = TOLERANCE + 1e-9  # 2.2 - 1.7 is just over 0.5 in binary
+    for time in true:
+        while place < len(predicted) and predicted[place] < time - reach:
+            place += 1
+        if place < len(predicted) and predicted[place] <= time + reach:
+            matched, place = matched + 1, place + 1
+    return matched

@@ -1,0 +1,180 @@
+"""Questions from our layout, the authors' earlier one, or any table with mapped fields."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from sightcheck.benchmarks.answers import unique
+from sightcheck.benchmarks.emotrans import cells, prompts
+from sightcheck.core.benchmark import Dataset, Item, Setup
+from sightcheck.core.errors import MediaError, SightcheckError, some
+from sightcheck.core.media import ClipFile
+from sightcheck.files import sources
+from sightcheck.files.rows import Row, base_name, identifier
+from sightcheck.files.tables import read_rows, table_files
+from sightcheck.reading.emotions import Task
+
+_VIDEO = ("video", "video_path", "clip")
+_ANSWER = ("answer", "label")
+_MEDIA_TAG = re.compile(r"<(?:video|image|audio)>")
+_LATE = 0.05  # a time may be rounded up past the last frame's end by this much
+_MOST_NAMED = 50
+
+
+def load(setup: Setup, tasks: Collection[Task]) -> Dataset:
+    files = table_files(setup.data or sources.locate("emotrans"))
+    made: list[tuple[Row, Item]] = []
+    faults: list[str] = []
+    for file, row in _question_rows(files, setup):
+        try:
+            if (task := _task(row, file)) in tasks:
+                made.append((row, _item(row, task, setup.images, file.parent)))
+        except ValueError as fault:
+            faults.append(f"{row.where}: {fault}")
+        except SightcheckError as fault:
+            faults.append(str(fault))
+    if setup.needs_media:
+        faults += _clip_faults(made)
+    if faults:
+        more = [f"... and {len(faults) - _MOST_NAMED:,} more"] if faults[_MOST_NAMED:] else []
+        heading = [f"{len(faults):,} questions cannot be used."] if faults[1:] else []
+        raise SightcheckError("\n".join([*heading, *faults[:_MOST_NAMED], *more]))
+    if not made:
+        raise SightcheckError(f"{some(files)}: no {' or '.join(tasks)} question. Change --tasks.")
+    edition = "+".join(sorted({row.text("dataset") or "EmoTrans" for row, _ in made}))
+    if edition.lower() == "emotrans":
+        return Dataset(unique(made))
+    note = f"These are scores on {edition} data in EmoTrans's tasks. They are not EmoTrans scores."
+    return Dataset(unique(made), edition, [note])
+
+
+def _question_rows(files: Sequence[Path], setup: Setup) -> Iterator[tuple[Path, Row]]:
+    """In a folder, files that name no clips, such as a model's answers, are not questions."""
+    with_clips = [file for file in files if next(read_rows(file, setup.fields)).has(*_VIDEO)]
+    for file in with_clips or files:
+        for number, row in enumerate(read_rows(file, setup.fields)):
+            if number == 0 and not row.has(*_VIDEO):
+                raise row.lacks("video")
+            yield file, row
+
+
+def _task(row: Row, file: Path) -> Task:
+    """The row's own field, else the task that its id or its file's name holds."""
+    given = row.text("task")
+    for text in [given] if given else [row.text("id") or "", file.name]:
+        if len(named := cells.tasks_named(text)) == 1:
+            return named[0]
+    if given:
+        raise ValueError(f"its task is {given[:30]!r}. Give one of {', '.join(cells.TASKS)}.")
+    raise row.lacks("task")
+
+
+def _item(row: Row, task: Task, clips: Path | None, home: Path) -> Item:
+    asked, replied = _conversation(row)
+    answer = replied if replied is not None else _structure(row, *_ANSWER)
+    if answer is None and not row.has(*_ANSWER):
+        raise row.lacks("answer")
+    people = cells.people(row.structure("people"), answer)
+    truth = cells.truth(task, answer, people)
+    question = row.text("question") or asked or prompts.QUESTIONS[task]
+    video = row.need(*_VIDEO).replace("\\", "/")
+    until = None if row.get("until") is None else cells.seconds(row.get("until"), "until")
+    if until == 0:
+        raise ValueError("its until is 0, so nothing would be shown. Give a later time.")
+    transcript = cells.transcript(_structure(row, "transcript"))
+    extra: dict[str, Any] = {"task": task, "people": people}
+    if task == "ECD":
+        extra["times"] = _change_times(row, people, truth)
+    if until is not None:
+        extra["until"] = until
+    slices = {"people": "single" if len(people) == 1 else "multi"}
+    if scenario := row.text("scenario"):
+        slices = {"scenario": scenario, **slices}
+    return Item(
+        id=identifier(row.need("id", "question_id", "index")),
+        cluster=video.removeprefix("./"),
+        question=question,
+        prompt=prompts.prompt(task, question, people),
+        truth=truth,
+        medium=ClipFile(_find(video, clips, home), until, transcript),
+        slices=slices,
+        extra=extra,
+        max_new_tokens=32 + prompts.TOKENS_PER_PERSON[task] * len(people),
+    )
+
+
+def _structure(row: Row, *names: str) -> Any:
+    """Free text may begin with a bracket too: "[laughs] Well..."."""
+    try:
+        return row.structure(*names)
+    except SightcheckError:
+        if str(row.get(*names)).lstrip().startswith(("{", "[{")):
+            raise
+        return row.get(*names)
+
+
+def _conversation(row: Row) -> tuple[str | None, Any]:
+    turns = row.structure("conversations")
+    if turns is None:
+        return None, None
+    turns = turns if isinstance(turns, list) and all(isinstance(t, Mapping) for t in turns) else []
+    if [turn.get("from") for turn in turns] != ["human", "gpt"]:
+        raise ValueError('its conversations are not one turn from "human" and one from "gpt".')
+    reply = Row({"answer": turns[1].get("value")}, row.source, row.place, {})
+    question = _MEDIA_TAG.sub("", str(turns[0].get("value") or "")).strip()
+    return question, _structure(reply, "answer")
+
+
+def _change_times(
+    row: Row, people: Mapping[str, str], truth: Mapping[str, int]
+) -> dict[str, list[float]]:
+    """The times of those whose times are known: given, or none because they do not change."""
+    given = cells.per_person(row.structure("change_times"), people, "change_times")
+    known = {}
+    for who, changes in truth.items():
+        listed = given.get(who, [])
+        listed = listed if isinstance(listed, list) else [listed]
+        if listed and not changes:
+            raise ValueError(f"person {who} has change_times but the answer 0. Mend one of them.")
+        if listed or not changes:
+            known[who] = sorted(cells.seconds(time, "change_times") for time in listed)
+    return known
+
+
+def _find(video: str, clips: Path | None, home: Path) -> Path:
+    places = [clips / video, clips / base_name(video)] if clips else [home / video]
+    return next((place for place in places if _exists(place)), places[0])
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:  # a name that is too long
+        return False
+
+
+def _clip_faults(made: Iterable[tuple[Row, Item]]) -> Iterator[str]:
+    from sightcheck.files.video import Decoder
+
+    lengths: dict[Path, float] = {}
+    with closing(Decoder(timeout=10)) as decoder:
+        for row, item in made:
+            assert item.medium is not None
+            path = item.medium.path
+            if not _exists(path):
+                yield f"{row.where}: its clip {path} is missing. Name the folder with --images."
+                continue
+            times = [time for listed in item.extra.get("times", {}).values() for time in listed]
+            latest = max([*times, item.extra.get("until", 0)])
+            if latest and path not in lengths:
+                try:
+                    lengths[path] = decoder.length(path)
+                except MediaError:  # it fails its own questions when they are asked
+                    lengths[path] = float("inf")
+            if latest and latest > lengths[path] + _LATE:
+                yield (
+                    f"{row.where}: its time of {latest:g} s is past the end of {path.name} "
+                    f"({lengths[path]:.2f} s). Give seconds from the start of the clip."
+                )

@@ -1,0 +1,88 @@
+"""Marks for ETR: each person's rationale against its reference."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sightcheck.benchmarks.emotrans import prompts
+from sightcheck.core.benchmark import Item, Mark, Marking
+from sightcheck.core.errors import MissingExtra
+from sightcheck.core.judging import Judge, Verdict
+from sightcheck.metrics import text
+from sightcheck.metrics.bertscore import BertScorer, EncoderUnavailable
+
+Pair = tuple[str, str]  # the model's rationale, empty if it gave none, and the reference
+Counts = Sequence[Mapping[str, float]]  # one per pair
+
+_NOTHING_SAID = Verdict({"score": 1, "reason": "No rationale was given, so no judge was asked."})
+
+
+def mark(
+    read: Sequence[tuple[Item, Mapping[str, str]]],
+    scorer: BertScorer | None,
+    judge: Judge | None,
+    sentence_bleu: bool,
+) -> Marking:
+    pairs = [(said.get(who, ""), true) for item, said in read for who, true in item.truth.items()]
+    measures: dict[str, Callable[[], Counts]] = {
+        "rouge_l": lambda: [{"rouge_l": text.rouge_l(*pair)} for pair in pairs],
+        "bleu4": lambda: [
+            {"bleu4": text.sentence_bleu(*pair)} if sentence_bleu else text.bleu_counts(*pair)
+            for pair in pairs
+        ],
+    }
+    skipped = {}
+    if scorer:
+        measures["bertscore"] = lambda: [
+            {"bertscore": found.f1, "truncated": found.truncated} for found in scorer.score(pairs)
+        ]
+    else:
+        skipped["bertscore"] = "turned off with bertscore_model=none"
+    counts: list[dict[str, float]] = [{"etr_people": 1} for _ in pairs]
+    for name, measure in measures.items():
+        try:
+            counts = [{**ours, **more} for ours, more in zip(counts, measure(), strict=True)]
+        except (MissingExtra, EncoderUnavailable) as error:
+            skipped[name] = str(error)
+    if judge is None:
+        skipped["llm_score"] = "needs --judge"
+    notes = []
+    if truncated := sum(count.get("truncated", 0) for count in counts):
+        notes.append(f"BERTScore saw only the start of {truncated:,} over-long texts.")
+
+    in_order = iter(zip(counts, _verdicts(pairs, judge), strict=True))
+    marks = [_mark(item, said, [next(in_order) for _ in item.truth]) for item, said in read]
+    return Marking(marks, skipped, notes)
+
+
+def _verdicts(pairs: Sequence[Pair], judge: Judge | None) -> Sequence[Verdict | None]:
+    if judge is None:
+        return [None] * len(pairs)
+    decided = iter(judge.decide([prompts.inquiry(true, said) for said, true in pairs if said]))
+    return [next(decided) if said else _NOTHING_SAID for said, _ in pairs]
+
+
+def _mark(
+    item: Item,
+    said: Mapping[str, str],
+    scored: Sequence[tuple[Mapping[str, float], Verdict | None]],
+) -> Mark:
+    counts: Counter[str] = Counter()
+    for own, _ in scored:
+        counts.update(own)
+    parsed = dict(said) if len(said) == len(item.truth) else None
+    detail: dict[str, Any] = {"task": "ETR", "people": item.extra["people"], "read": dict(said)}
+    verdicts = {who: found for who, (_, found) in zip(item.truth, scored, strict=True) if found}
+    if verdicts:
+        detail["verdicts"] = [
+            {"person": who, "value": found.value, "replies": [*found.replies], "error": found.error}
+            for who, found in verdicts.items()
+        ]
+        if failed := [found for found in verdicts.values() if found.value is None]:
+            error = failed[0].error or "the judge gave no verdict"
+            return Mark("failed", parsed, None, dict(counts), detail, error)
+        counts["judged"] = len(verdicts)
+        counts["llm_score"] = sum(
+            found.value["score"] for found in verdicts.values() if found.value
+        )
+    return Mark("ok" if parsed else "unparsed", parsed, None, dict(counts), detail)

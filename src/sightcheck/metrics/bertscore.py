@@ -1,0 +1,150 @@
+"""BERTScore F1 (Zhang et al. 2020), without idf weights or rescaling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sightcheck.core.errors import SightcheckError, require
+
+# The layers that BERTScore's authors tuned for each model.
+_LAYERS = {
+    "roberta-large": 17,
+    "roberta-base": 10,
+    "distilroberta-base": 5,
+    "xlm-roberta-large": 17,
+    "xlm-roberta-base": 9,
+    "bert-base-uncased": 9,
+    "bert-base-chinese": 8,
+    "bert-base-multilingual-cased": 9,
+    "distilbert-base-uncased": 5,
+    "deberta-xlarge-mnli": 40,
+}
+_BATCH_TOKENS = {"cpu": 768, "cuda": 16_384}  # small batches pad little and stay in a CPU's cache
+_HELD_TOKENS = 100_000  # whose vectors are in memory at once
+
+Tokens = tuple[int, ...]
+T = TypeVar("T")
+
+
+class EncoderUnavailable(SightcheckError):
+    """The encoder could not be fetched or read."""
+
+
+@dataclass(frozen=True)
+class Similarity:
+    f1: float
+    truncated: int  # how many of the two texts were longer than the encoder takes
+
+
+class BertScorer:
+    """Loads the encoder's first `layer` layers when it first scores, and keeps them."""
+
+    def __init__(self, model: str, layer: int | None = None) -> None:
+        self.model = model
+        layer = _LAYERS.get(model.rstrip("/").rpartition("/")[2]) if layer is None else layer
+        if layer is None or layer < 1:
+            raise SightcheckError(
+                f"Say which layer of {model} BERTScore should use, counting from 1: "
+                "--option bertscore_layer=N."
+            )
+        self.layer = layer
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Similarity]:
+        """One result per (candidate, reference). A pair with an empty text scores 0."""
+        tokens, too_long = self._tokenize({text for pair in pairs for text in pair})
+        wanted = {(tokens[ours], tokens[theirs]) for ours, theirs in pairs}
+        scores: dict[tuple[Tokens, Tokens], float] = {}
+        # Sorted, so that the rows' order cannot change a batch, nor with it a score's last digits.
+        for held in _runs(sorted(wanted), lambda pair: len(pair[0] + pair[1]), _HELD_TOKENS):
+            vectors = self._embed({text for pair in held if all(pair) for text in pair})
+            scores |= {(a, b): _f1(vectors[a], vectors[b]) if a and b else 0.0 for a, b in held}
+        return [
+            Similarity(scores[tokens[ours], tokens[theirs]], len({ours, theirs} & too_long))
+            for ours, theirs in pairs
+        ]
+
+    def _tokenize(self, texts: Iterable[str]) -> tuple[dict[str, Tokens], set[str]]:
+        tokenizer, encoder = self._parts
+        room = min(tokenizer.model_max_length, encoder.config.max_position_embeddings)
+        tokens, too_long = {}, set()
+        for text in texts:
+            # The tokenizer refuses lone surrogates, which models do emit.
+            encoded = tokenizer(
+                text.strip().encode(errors="replace").decode(), truncation=True, max_length=room
+            )
+            ids = encoded["input_ids"]
+            tokens[text] = tuple(ids) if len(ids) > 2 else ()
+            if encoded.encodings[0].overflowing:
+                too_long.add(text)
+        return tokens, too_long
+
+    def _embed(self, texts: Iterable[Tokens]) -> dict[Tokens, Any]:
+        torch = require("torch", "hf")
+        tokenizer, encoder = self._parts
+        vectors: dict[Tokens, Any] = {}
+        by_length = sorted(texts, key=lambda text: (-len(text), text))
+        for batch in _runs(by_length, len, _BATCH_TOKENS[encoder.device.type]):
+            padded = tokenizer.pad({"input_ids": [*map(list, batch)]}, return_tensors="pt")
+            with torch.inference_mode():
+                states = encoder(**padded.to(encoder.device)).last_hidden_state
+                states = torch.nn.functional.normalize(states, dim=-1).cpu()
+            vectors |= {text: state[: len(text)] for text, state in zip(batch, states, strict=True)}
+        return vectors
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        torch, transformers = require("torch", "hf"), require("transformers", "hf")
+        config = self._load(transformers.AutoConfig)
+        if self.layer > config.num_hidden_layers:
+            raise SightcheckError(
+                f"{self.model} has {config.num_hidden_layers} layers, so bertscore_layer cannot "
+                f"be {self.layer}."
+            )
+        config.num_hidden_layers = self.layer
+        # The published scores put a space before RoBERTa's first word.
+        spacing = {"add_prefix_space": True} if config.model_type == "roberta" else {}
+        tokenizer = self._load(transformers.AutoTokenizer, padding_side="right", **spacing)
+        encoder, report = self._load(
+            transformers.AutoModel, config=config, dtype=torch.float32, output_loading_info=True
+        )
+        if any("pooler" not in name for name in report["missing_keys"]):
+            raise EncoderUnavailable(f"{self.model} lacks some of its weights")
+        return tokenizer, encoder.cuda() if torch.cuda.is_available() else encoder
+
+    def _load(self, kind: Any, **options: Any) -> Any:
+        logging = require("transformers", "hf").utils.logging
+        level = logging.get_verbosity()
+        logging.set_verbosity_error()  # or it lists every layer that was left out on purpose
+        try:
+            return kind.from_pretrained(self.model, trust_remote_code=False, **options)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise EncoderUnavailable(f"{self.model} could not be loaded: {cause}") from error
+        finally:
+            logging.set_verbosity(level)
+
+
+def _f1(ours: Any, theirs: Any) -> float:
+    """The start and end tokens can be matched, but are not themselves averaged."""
+    cosines = ours @ theirs.T
+    precision = cosines[1:-1].amax(dim=1).mean().item()
+    recall = cosines[:, 1:-1].amax(dim=0).mean().item()
+    if precision <= 0 or recall <= 0:
+        return 0.0
+    return float(min(1.0, 2 * precision * recall / (precision + recall)))
+
+
+def _runs(entries: Iterable[T], size: Callable[[T], int], budget: int) -> Iterator[list[T]]:
+    """Consecutive entries, in runs that end once their sizes reach the budget."""
+    run, used = [], 0
+    for entry in entries:
+        run.append(entry)
+        used += size(entry)
+        if used >= budget:
+            yield run
+            run, used = [], 0
+    if run:
+        yield run

@@ -1,0 +1,97 @@
+"""Whether one person's emotion changes, and when, in prose."""
+
+import re
+from dataclasses import dataclass
+
+from sightcheck.reading import cues
+from sightcheck.reading.emotions.states import STABLE, read_states
+from sightcheck.reading.yes_no import read_yes_no
+
+_CLAUSE_END = re.compile(r"[!?\n;,:–—(]|\s-\s|\.(?!\d)|\b(?:but|although|though|however|and)\b")
+_FIELD = r"""(?:[a-z_ ]{0,12}chang[a-z_ ]{1,14}["']? ?[:=?] ?)?"""
+_OPENING = re.compile(rf"""[\s"'(\[{{]{{0,6}}{_FIELD}["']?(?=\S)""")
+_DIGIT = re.compile(r"([01])(?:\.0)?(?![\w%/]|[.:]\d| (?:or|sec|s\b|to\b))")
+_CHANGE = re.compile(
+    r"\b(?:chang(?:e[sd]?|ing)|shift(?:s|ed|ing)?|transition(?:s|ed|ing)?|switch(?:es|ed)?"
+    r"|bec[oa]mes?)\b|变化|改变|转变|变[得成为]"
+)
+_NOT = re.compile(r"\b(?:no|not|never|neither|nor|none|nobody|without|nothing|zero)\b|[没不无未]")
+_FOR_A_WHILE = re.compile(r"\b(?:until|till|at first|initially|before|after(?:wards?)?|then)\b")
+_UNDECIDED = re.compile(r"\b(?:whether|if|[01] or [01]|yes or no|or not)\b|是否")
+_HEDGED = re.compile(rf"\W{{0,3}}(?:or\b|(?:{cues.HEDGE.pattern})(?! ?\w))")
+_ELLIPSIS = re.compile(r"\W{0,3}(?:does|did)( not)?\W{0,3}")  # "A changes, but B does not"
+
+_NUMBER = r"(?<![a-z\d_.:-])(?:\d{1,2}:){0,2}\d{1,6}(?:\.\d{1,9})?(?![\d:]|\.\d)"
+_UNIT = r"(?:[ -]?(?:(?:ms|milliseconds?|s|secs?|seconds?)\b|秒))"
+_TIMES = re.compile(
+    rf"(?P<span>\b(?:between|from|for|first|last|lasts|within|of) {_NUMBER}{_UNIT}?"
+    rf"(?: (?:and|to) {_NUMBER})?|{_NUMBER}{_UNIT}(?:[ -]long)? (?:clip|video))"
+    r"|(?P<cue>(?:\b(?:at|around|about|approximately|near|second|t|time(?:stamp)?s?)|_times?)"
+    r"""["']?[ :=~≈\[]{1,5}|[@在])?"""
+    rf"(?:{_NUMBER}{_UNIT}? ?(?:-|–|to|or) ?\d[\d.:]{{0,12}}"
+    rf"|(?P<list>{_NUMBER}{_UNIT}?(?:(?:, ?|,? and ){_NUMBER}{_UNIT}?){{0,30}}))"
+)
+_TIME = re.compile(rf"({_NUMBER})( ?m)?")
+
+
+@dataclass(frozen=True)
+class Change:
+    changed: bool
+    times: tuple[float, ...] = ()
+
+
+def read_change(text: str, exact: bool) -> Change | None:
+    """An outright 0, 1, yes or no decides, unless all that follows says the opposite."""
+    opening = _OPENING.match(text)
+    rest = text[opening.end() :] if opening else text
+    outright: bool | None
+    if digit := _DIGIT.match(rest):
+        outright, rest = bool(int(digit[1])), rest[digit.end() :]
+    else:
+        first = _CLAUSE_END.split(rest, maxsplit=1)[0]
+        word = read_yes_no(first) if len(first.split()) == 1 else None
+        outright, rest = (word == "yes", rest[len(first) :]) if word else (None, text)
+    said = _statements(rest, exact)
+    if outright is None:
+        if len(said) != 1 or cues.HEDGE.search(text) or _UNDECIDED.search(text):
+            return None
+        outright = said.pop()
+    elif said == {not outright} or _HEDGED.match(rest) or _rival(rest, outright):
+        return None
+    return Change(True, read_times(rest)) if outright else Change(False)
+
+
+def read_times(text: str) -> tuple[float, ...]:
+    """The moments named, in seconds. A span of time is not a moment."""
+    only_numbers = not re.search(r"[^\W\d]", text)
+    times = set()
+    for found in _TIMES.finditer(text):
+        listed = found["list"]
+        if listed and (only_numbers or found["cue"] or re.search("[s秒:]", listed)):
+            for clock, milli in _TIME.findall(listed):
+                parts = reversed(clock.split(":"))
+                seconds = sum(float(part) * 60**place for place, part in enumerate(parts))
+                times.add(seconds / 1000 if milli else float(seconds))
+    return tuple(sorted(times))
+
+
+def _rival(rest: str, outright: bool) -> bool:
+    """Whether a later line is the other answer, and nothing else."""
+    others = ("0", "no", "false") if outright else ("1", "yes", "true")
+    return any(line.strip(" .,}") in others for line in rest.splitlines()[1:])
+
+
+def _statements(text: str, exact: bool) -> set[bool]:
+    said = set()
+    for clause in _CLAUSE_END.split(text):
+        if change := _CHANGE.search(clause):
+            denied = _NOT.search(clause, 0, change.start()) or clause.endswith("not detected")
+            said.add(not denied)
+        elif stable := STABLE.search(clause):
+            if not _FOR_A_WHILE.search(clause):
+                said.add(bool(_NOT.search(clause, 0, stable.start())))
+        elif short := _ELLIPSIS.fullmatch(clause):
+            said.add(not short[1])
+    if len(read_states(text, exact) or ()) == 2:
+        said = {True} if not _NOT.search(text) else said or {True}
+    return said

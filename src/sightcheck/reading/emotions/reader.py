@@ -1,0 +1,73 @@
+"""Splits a reply among the people asked about, and reads each one's part."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal
+
+from sightcheck.reading import cues
+from sightcheck.reading.clean import visible
+from sightcheck.reading.emotions.changes import read_change
+from sightcheck.reading.emotions.people import People
+from sightcheck.reading.emotions.states import read_next, read_states
+from sightcheck.reading.emotions.structured import as_words, values_by_person
+
+Task = Literal["ECD", "ESI", "ETR", "NEP"]
+
+_READERS = {"ECD": read_change, "ESI": read_states, "NEP": read_next}
+_NUMBERING = re.compile(r"^\d{1,2}[.)] (?=\S)", re.MULTILINE)
+_DECLARED = re.compile(
+    r"\b(?:answer|conclusion|verdict|prediction)(?: is\b| would be\b| ?[:=]):?|答案[是为:]:?"
+)
+_FINAL = re.compile(r"<answer>|\bfinal answer(?: is)?:?", re.IGNORECASE)
+_QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
+
+
+def read_people(
+    task: Task, response: str, described: Mapping[str, str], exact: bool = False
+) -> dict[str, Any]:
+    """The answers that can be read, by person: a Change, a tuple of labels, a text, or a label.
+
+    With `exact`, only the labels' own names count.
+    """
+    people = _people(tuple(described.items()))
+    text = _FINAL.split(visible(response))[-1].replace("</answer>", "")
+    values = values_by_person(text, people)
+    if values is not None:
+        parts = [(who, as_words(value, task)) for who, value in values]
+    else:
+        if len(_NUMBERING.findall(text)) > 1:
+            text = _NUMBERING.sub("", text)
+        parts = list(people.parts(text, verbatim=task == "ETR").items())
+    readings: dict[str, set[Any]] = {}
+    for who, part in parts:
+        readings.setdefault(who, set()).add(_read(task, part, exact))
+    agreed = {who: found.pop() for who, found in readings.items() if len(found) == 1}
+    return {who: agreed[who] for who in described if agreed.get(who) is not None}
+
+
+@lru_cache(maxsize=256)
+def _people(described: tuple[tuple[str, str], ...]) -> People:
+    return People(dict(described))
+
+
+def _read(task: Task, part: str, exact: bool) -> Any:
+    if task == "ETR":
+        return part.strip() if any(map(str.isalnum, part)) else None
+    text = _QUESTION.sub("", cues.plain(part).lower()).strip()
+    # What is declared, or said in correction, stands in for all before it.
+    for marker in (_DECLARED, cues.CORRECTION):
+        *earlier, last = marker.split(text)
+        if earlier and not _declines(last):
+            found = _READERS[task](last.lstrip(" ,:\n"), exact)
+            if found is not None:
+                return found
+    return None if _declines(text) else _READERS[task](text, exact)
+
+
+def _declines(text: str) -> bool:
+    """Doubt about the time or the cause leaves the answer standing."""
+    return any(
+        not re.match(r" (?:exactly )?(?:when|why|the (?:exact|time|cause))", text[end : end + 24])
+        for end in (found.end() for found in cues.REFUSAL.finditer(text))
+    )

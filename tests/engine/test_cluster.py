@@ -1,6 +1,7 @@
 """Workers on a real Ray cluster of two nodes, which listens on loopback only."""
 
 import json
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -159,6 +160,14 @@ def test_workers_on_this_machine_leave_standard_output_to_the_result(spec, tmp_p
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["counts"]["items"] == 6
     assert sum("Dog?" in row for row in trace()) == 3
+
+
+def test_an_address_where_nothing_listens_is_explained(spec):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cluster = Cluster(Python(spec), 1, f"127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(ModelError, match=r"cannot be reached at 127\.0\.0\.1"):
+            list(cluster.answer(groups("a")))
 
 
 @pytest.mark.parametrize(

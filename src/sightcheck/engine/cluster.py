@@ -2,6 +2,8 @@
 
 import logging
 import os
+import re
+import socket
 import sys
 import tempfile
 import threading
@@ -55,6 +57,9 @@ class Cluster(Model):
                     stack.enter_context(private_ray())
                 stack.callback(self._ray.shutdown)
                 try:
+                    # Ray itself would knock at a closed port for minutes.
+                    if place := re.fullmatch(r"([\w.-]+):(\d{1,5})", self._address or ""):
+                        socket.create_connection((place[1], int(place[2])), timeout=10).close()
                     self._ray.init(
                         self._address or "local",
                         include_dashboard=False,
@@ -63,7 +68,7 @@ class Cluster(Model):
                     )
                 except (OSError, ValueError, RuntimeError) as error:
                     raise ModelError(
-                        f"Ray did not start at {self._address or 'this machine'}: {error} "
+                        f"Ray cannot be reached at {self._address or 'this machine'} ({error}). "
                         "For --ray-address, give the HOST:PORT that `ray start --head` printed."
                     ) from error
             yield
@@ -101,12 +106,16 @@ def divide(nodes: Sequence[Mapping[str, float]], workers: int | None) -> tuple[i
     return count, {"num_cpus": max(fitting, default=0), "num_gpus": min(gpus, 1)}
 
 
+def _code_folder(spec: ModelSpec) -> Path:
+    where = spec.name.rpartition(":")[0]
+    return Path(where).resolve().parent if where.endswith(".py") else Path.cwd()
+
+
 def _sources(spec: ModelSpec) -> dict[str, bytes]:
     """The files that a `py:` model has imported from its own folder, by relative path."""
     if spec.backend != "py":
         return {}
-    where = spec.name.rpartition(":")[0]
-    folder = Path(where).resolve().parent if where.endswith(".py") else Path.cwd()
+    folder = _code_folder(spec)
     return {
         relative: (folder / relative).read_bytes()
         for name, module in list(sys.modules.items())
@@ -127,7 +136,7 @@ class _Recipe:
         """The model, from this machine's own files where it has them, or else from `sources`."""
         if self.folder.is_dir():
             os.chdir(self.folder)
-        if self.sources:
+        if not all((_code_folder(self.spec) / relative).exists() for relative in self.sources):
             sys.path.append(copies := tempfile.mkdtemp(prefix="sightcheck-"))
             for relative, source in self.sources.items():
                 Path(copies, relative).parent.mkdir(parents=True, exist_ok=True)

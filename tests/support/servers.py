@@ -137,10 +137,11 @@ class Server(ThreadingHTTPServer):
         return HANG_UP
 
     def route(self, path, headers, body):
+        arrived = time.monotonic()
         if not path.partition("?")[0].endswith(self.endpoint):
             return self.error(Status(404, "No such path."))
         asked = self.parse(path, headers, json.loads(body))
-        asked.path, asked.headers, asked.at = path, headers, time.monotonic()
+        asked.path, asked.headers, asked.at = path, headers, arrived
         same = hash(tuple(asked.parts))
         with self._lock:
             self._running += 1

@@ -16,6 +16,7 @@ from PIL import Image
 from bench.plain_loop import PlainLoop, Question
 from bench.ratio import Ratio
 from sightcheck.core.benchmark import Item, Setup
+from sightcheck.core.hashing import file_digest
 from sightcheck.core.media import ClipFile, Picture
 from sightcheck.core.model import Group, ModelSpec, Request
 from sightcheck.core.plugins import benchmark_class
@@ -35,7 +36,10 @@ _BLANK = Image.new("RGB", (512, 32))  # few tiles, so warming up is quick
 
 
 def pope(data: Path, sample: int = 1) -> list[Ratio]:
-    """The plain loop answers `sample` questions about each image; 18 is all of them."""
+    """The plain loop answers `sample` questions about each image; 18 is all of them.
+
+    The floor is its time to the first token, once per image: the prefix and one short question.
+    """
     items = pope_items(data)
     images: dict[str, list[Item]] = {}
     for item in items:
@@ -45,8 +49,8 @@ def pope(data: Path, sample: int = 1) -> list[Ratio]:
     floor = plain = 0.0
     expected = {}
     for asked in images.values():
-        floor += _timed(lambda asked=asked: loop.prefix(_question(asked[0]).medium))[0]
         spent, texts = _loop_over(loop, asked[:sample])
+        floor += min(loop.prefill_seconds[-len(texts) :])
         plain += spent * len(asked) / len(texts)
         expected.update(texts)
     name = "POPE, four images"
@@ -68,7 +72,10 @@ def pope(data: Path, sample: int = 1) -> list[Ratio]:
 
 
 def mme(data: Path, images: int = 7) -> list[Ratio]:
-    items = limited(_items("mme", data / "mme/release"), images)
+    # Some tasks use the same photograph. Sharing it is a real gain, but not the one measured here.
+    items = _items("mme", data / "mme/release")
+    clusters = {file_digest(item.medium.path): item.cluster for item in items}.values()
+    items = limited([item for item in items if item.cluster in clusters], images)
     return [_side_by_side(f"MME, {images} images, tiling off", IMAGE_MODEL, items, 1.8)]
 
 

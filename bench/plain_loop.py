@@ -1,10 +1,12 @@
 """The baseline: transformers used as its documentation shows, with none of our model code."""
 
 from dataclasses import dataclass
+from time import perf_counter
 
 import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import logging
 from transformers.video_utils import VideoMetadata
 
 from sightcheck.core.media import Footage
@@ -19,25 +21,23 @@ class Question:
 
 class PlainLoop:
     def __init__(self, name: str, tiling: bool) -> None:
+        logging.disable_progress_bar()
         self._processor = AutoProcessor.from_pretrained(name, do_image_splitting=tiling)
         self._model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
+        self._passes: list[float] = []  # when each forward pass of the latest answer ended
+        self._model.register_forward_hook(lambda *_: self._passes.append(perf_counter()))
+        self.prefill_seconds: list[float] = []  # for each answer: to preprocess, encode and prefill
 
     def answer(self, question: Question) -> str:
+        self._passes.clear()
+        start = perf_counter()
         inputs = self._inputs(question.medium, question.prompt)
         ids = self._model.generate(
             **inputs, do_sample=False, max_new_tokens=question.max_new_tokens
         )
+        self.prefill_seconds.append(self._passes[0] - start)
         new = ids[0, inputs["input_ids"].shape[1] :]
         return self._processor.decode(new, skip_special_tokens=True).strip()
-
-    @torch.inference_mode()
-    def prefix(self, image: Image.Image) -> None:
-        """Preprocess, encode and prefill an image: the least that any answer about it costs."""
-        inputs = self._inputs(image, "")
-        end = int((inputs["input_ids"][0] == self._model.config.image_token_id).nonzero().max()) + 1
-        for name in ("input_ids", "attention_mask"):
-            inputs[name] = inputs[name][:, :end]
-        self._model(**inputs, use_cache=True, logits_to_keep=1)
 
     def _inputs(self, medium: Image.Image | Footage, prompt: str) -> dict[str, torch.Tensor]:
         content, arguments = [{"type": "image", "image": medium}], {}

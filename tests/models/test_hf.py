@@ -171,6 +171,8 @@ def test_a_hub_model_is_known_by_its_commit():
     assert len(bytes.fromhex(model.identity["revision"])) == 20
     assert hf(SMOLVLM, revision=model.identity["revision"]).identity == model.identity
     assert model.takes == {"image", "frames"}
+    with pytest.raises(ModelError, match=f"Did you mean '{SMOLVLM}'"):
+        hf(SMOLVLM.replace("-", " "))
 
 
 def test_an_adapter_acts_as_if_merged(tmp_path):
@@ -213,6 +215,12 @@ def test_a_processor_without_a_template_takes_one_image(tmp_path, kind):
     given = answered(model, groups((picture(1), ["What?"]), (picture(2), ["What?"])))
     assert given["0.0"].text != given["1.0"].text
     assert model.takes == {"image"}
+
+
+def test_an_encoder_decoder_answers_without_its_start_token(tmp_path):
+    t5 = {"model_type": "t5", "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 0}
+    reply = answered(hf(save_tiny(tmp_path, "instructblip", **t5), min_new_tokens=12), ASKED)["0.0"]
+    assert (reply.output_tokens, reply.finish) == (12, "cut_off")
 
 
 def test_a_language_model_takes_no_media():

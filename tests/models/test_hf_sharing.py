@@ -127,7 +127,7 @@ def test_long_captions_slide_their_window_while_others_join_and_leave():
 
     model, given, _ = assert_same_as_plain(tiny("gemma3"), captions, batch_size=2)
     assert [given[key].output_tokens for key in sorted(given)] == [150, 3, 70, 20]
-    assert [reply.key for reply in model.answer(captions(model))] == ["1.0", "2.0", "3.0", "0.0"]
+    assert list(answered(model, captions(model))) == ["1.0", "2.0", "3.0", "0.0"]
 
 
 def test_a_template_that_puts_the_question_first_is_not_split():

@@ -43,7 +43,13 @@ def groups(*asked, limit=12):
 
 
 def replies(model, asked):
-    given = list(model.answer(asked))
+    threads = torch.get_num_threads()
+    if "weights" in model.identity:
+        torch.set_num_threads(1)  # on a tiny model, threads mostly wait for each other
+    try:
+        given = list(model.answer(asked))
+    finally:
+        torch.set_num_threads(threads)
     assert sorted(reply.key for reply in given) == sorted(r.key for g in asked for r in g.requests)
     return {reply.key: reply for reply in given}
 

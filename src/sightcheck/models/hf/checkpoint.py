@@ -5,11 +5,13 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from huggingface_hub.constants import HF_HUB_CACHE
 from transformers.utils import cached_file
 
 from sightcheck.core.errors import ModelError, SightcheckError, log, require, some
@@ -166,10 +168,13 @@ def _commit(name: str, revision: str | None) -> str:
         config = cached_file(name, "config.json", revision=revision)
     except (OSError, ValueError) as error:
         at = f" at revision {revision}" if revision else ""
+        at_hand = [path.name.split("--", 1)[1] for path in Path(HF_HUB_CACHE).glob("models--*")]
+        near = get_close_matches(name, [known.replace("--", "/") for known in at_hand], 1, 0.8)
+        hint = f"Did you mean {near[0]!r}? " if near and near != [name] else ""
         raise ModelError(
             f"Cannot find the model {name!r}{at}: it is not a folder, and the Hugging Face Hub did "
-            f"not give its config.json ({describe(error.__cause__ or error)}). Check the spelling "
-            "and the network; a gated model needs `hf auth login`."
+            f"not give its config.json ({describe(error.__cause__ or error)}). "
+            f"{hint}Check the spelling and the network; a gated model needs `hf auth login`."
         ) from error
     return Path(config).parent.name  # the cache keeps each commit's files in a folder of its name
 

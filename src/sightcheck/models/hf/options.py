@@ -32,7 +32,7 @@ class Options:
     )
     share: bool = setting(True, "false makes one ordinary generate call per item")
     batch_size: int | None = setting(None, "the most answers written at once; automatic if unset")
-    adapter: Path | None = setting(None, "the folder of a LoRA adapter")  # noqa: RUF009
+    adapter: Path | None = setting(None, "the folder of a LoRA adapter")
     revision: str | None = setting(None, "a branch, tag or commit on the Hub")
     trust_remote_code: bool = setting(False, "run the checkpoint's own Python code")
     attn_implementation: str | None = setting(None, "such as eager, sdpa or flash_attention_2")

@@ -13,22 +13,25 @@ LONGEST_TEXT = 4_000
 
 Card = dict[str, Any]
 
-_TITLES = {"published": "published protocol", "other": "other caption", "text": "text read"}
-_OF_THE_ITEM = ("options", "people")
+_TITLES = {"published": "published protocol", "other": "other caption"}
+_LEGENDS = ("options", "people")
+_ORDERS = ("this caption first", "the other first")
 
 
 def card(outcomes: Mapping[int, Outcome]) -> Card:
     """`outcomes` are the runs' answers to one item, by the run's position."""
     fullest = max(outcomes.values(), key=lambda o: (len(o.question), len(o.slices)))
-    details = {key: value for o in outcomes.values() for key, value in o.detail.items()}
-    listed = (details[key] for key in _OF_THE_ITEM if isinstance(details.get(key), Mapping))
+    detail = {key: value for o in outcomes.values() for key, value in o.detail.items()}
+    shown = _of_the_item(detail)
+    task = shown.get("task")
+    slices = {**({"task": task} if task else {}), **fullest.slices}
     return _without_empty(
         id=words(fullest.id),
         question=words(fullest.question),
-        legend=[[words(key), words(text)] for found in listed for key, text in found.items()],
-        truth="" if fullest.truth is None else words(fullest.truth),
-        tags=[tag(dimension, value) for dimension, value in fullest.slices.items()],
-        true_times=_times(details.get("true_times")),
+        legend=[[words(k), words(v)] for name in _LEGENDS for k, v in shown.get(name, {}).items()],
+        truth="" if fullest.truth is None else _labels(fullest.truth, task),
+        tags=[tag(dimension, value) for dimension, value in slices.items()],
+        true_times=shown.get("true_times"),
         answers=[_answer(run, outcome) for run, outcome in outcomes.items()],
     )
 
@@ -49,45 +52,73 @@ def words(value: Any) -> str:
     return _legible(text[:LONGEST_TEXT]) + _cut(text)
 
 
+def _of_the_item(detail: Mapping[str, Any]) -> dict[str, Any]:
+    """The details that every run shares. One of an unknown shape is left to be listed as text."""
+    found = {name: detail[name] for name in _LEGENDS if isinstance(detail.get(name), Mapping)}
+    if isinstance(detail.get("task"), str):
+        found["task"] = detail["task"]
+    if (times := _times(detail.get("true_times"))) is not None:
+        found["true_times"] = times
+    return found
+
+
 def _answer(run: int, outcome: Outcome) -> Card:
-    detail = {
-        key: value
-        for key, value in outcome.detail.items()
-        if not (key in _OF_THE_ITEM and isinstance(value, Mapping))
-        and not (key in outcome.slices and outcome.slices[key] == value)
-    }
-    facts: dict[str, Any] = {}
-    tags: list[str] = []
+    shared = _of_the_item(outcome.detail)
+    rest = {key: value for key, value in outcome.detail.items() if key not in shared}
+    if (times := _times(rest.get("predicted_times"))) is not None:
+        del rest["predicted_times"]
+    if judged := _judged(rest):
+        del rest["verdicts"]
+    facts = {"error": outcome.error} if outcome.error else {}
+    tags = []
     if caption := marked(outcome):
-        text, mentions = caption
-        pieces = _pieces(text, mentions)
-        tags = sorted({tag("hallucinated", m.name) for m in mentions if not m.true})
-        del detail["mentions"]
-        if detail.pop("text", None) is not None:
-            facts["full response"] = outcome.response
+        pieces = _pieces(*caption)
+        tags = sorted({tag("hallucinated", m.name) for m in caption[1] if not m.true})
+        del rest["mentions"]
+        if rest.pop("text", None) is not None:
+            facts["full response"] = outcome.response or ""
     else:
         pieces = [words(outcome.response)] if outcome.response else []
-        if outcome.parsed is not None and outcome.parsed != outcome.response:
-            facts["read as"] = outcome.parsed
-    if outcome.error:
-        facts["error"] = outcome.error
-    times = {key: _times(detail.get(key)) for key in ("true_times", "predicted_times")}
-    judged = _judged(detail.get("verdicts"))
-    drawn = {key for key, found in {**times, "verdicts": judged}.items() if found is not None}
-    facts |= {_TITLES.get(k, k.replace("_", " ")): v for k, v in detail.items() if k not in drawn}
+        # Of an unparsed answer about several people, a part may have been read.
+        parsed = rest.pop("read") if isinstance(rest.get("read"), Mapping) else outcome.parsed
+        reading = _labels(parsed, shared.get("task"))
+        evident = [outcome.response or "", *(entry.get("scores", "") for entry in judged)]
+        if parsed not in (None, {}) and reading.lower() not in {_bare(text) for text in evident}:
+            facts["read as"] = reading
+    facts |= {_TITLES.get(key, key.replace("_", " ")): value for key, value in rest.items()}
     return _without_empty(
         run=run,
         verdict=verdict(outcome),
         # With no right or wrong to go by, runs differ when they were read differently.
         reading=digest(outcome.parsed)[:8] if verdict(outcome) == "read" else None,
         text=pieces,
-        finish=words(outcome.finish) if outcome.finish in ("cut_off", "empty", "refused") else None,
-        published=True if "published" in detail else None,
+        finish=outcome.finish if outcome.finish in ("cut_off", "empty", "refused") else None,
+        published=True if "published" in rest else None,
         facts=[[words(name), words(value)] for name, value in facts.items()],
         judged=judged,
-        times=times["predicted_times"],
+        times=times,
         tags=tags,
     )
+
+
+def _labels(answer: Any, task: str | None) -> str:
+    """A truth or a reading, with EmoTrans's flags and pairs put in words."""
+    if task in ("ECD", "ESI") and isinstance(answer, Mapping):
+        return words({person: _transition(label) for person, label in answer.items()})
+    return words(answer)
+
+
+def _transition(label: Any) -> Any:
+    match label:
+        case [before, after]:
+            return f"{before} → {after}"
+        case 0 | 1:
+            return "changed" if label else "stable"
+    return label
+
+
+def _bare(text: str) -> str:
+    return text.strip(" .\n").lower()
 
 
 def _pieces(text: str, mentions: Sequence[Mention]) -> list[Any]:
@@ -101,21 +132,22 @@ def _pieces(text: str, mentions: Sequence[Mention]) -> list[Any]:
     return [*pieces, _legible(text[done:LONGEST_TEXT]) + _cut(text)]
 
 
-def _judged(verdicts: Any) -> list[Card] | None:
-    listed = enumerate(verdicts) if isinstance(verdicts, list) else None
+def _judged(detail: Mapping[str, Any]) -> list[Card]:
+    """The judge's verdicts, if that is what the detail holds under the name."""
+    verdicts = detail.get("verdicts")
     found = []
-    for key, entry in verdicts.items() if isinstance(verdicts, Mapping) else listed or ():
-        who = words(key) if isinstance(key, str) else None
+    for place, entry in enumerate(verdicts if isinstance(verdicts, list) else ()):
         match entry:
             case {"value": {**value}}:
                 reason = words(value.pop("reason", ""))
-                found.append(_without_empty(who=who, scores=value and words(value), reason=reason))
+                said = _without_empty(scores=value and words(value), reason=reason)
             case {"value": None, "error": error, "replies": [*replies]}:
-                said = [words(reply) for reply in replies]
-                found.append(_without_empty(who=who, error=words(error), replies=said))
+                said = {"error": words(error), "replies": [words(reply) for reply in replies]}
             case _:
-                return None
-    return found if listed or isinstance(verdicts, Mapping) else None
+                return []
+        order = _ORDERS[place % 2] if "other" in detail else ""
+        found.append(said | _without_empty(who=words(entry.get("person", order))))
+    return found
 
 
 def _times(given: Any) -> dict[str, list[float]] | None:

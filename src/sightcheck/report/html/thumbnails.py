@@ -29,7 +29,7 @@ class Budget:
     text: int = 8_000_000  # bytes in the page
     thumbnails: int = 8_000_000  # bytes in the page
     decoded: int = 100_000_000  # bytes of images and clips read
-    seconds: float = 15
+    seconds: float = 10
 
 
 class Thumbnails:

@@ -51,10 +51,7 @@ class Section:
 
 
 def render_html(
-    runs: Sequence[Run],
-    comparisons: Sequence[Comparison],
-    notes: Sequence[str],
-    budget: Budget | None = None,
+    runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str]
 ) -> str:
     """`notes` are the reasons why runs could not be compared."""
     benchmarks = {
@@ -73,7 +70,7 @@ def render_html(
             overview=paper_tables(runs),
             notes=notes,
             sections=[_section(name, results, comparisons) for name, results in benchmarks.items()],
-            samples=gather(benchmarks, budget or Budget()),
+            samples=gather(benchmarks, Budget()),
             style=style,
             script=script,
             policy=policy,

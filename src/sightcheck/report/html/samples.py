@@ -13,7 +13,7 @@ from sightcheck.report.html.cards import Card, card, verdict
 from sightcheck.report.html.plots import Results
 from sightcheck.report.html.thumbnails import Budget, Thumbnails
 
-_URGENCY = {"wrong": 0, "unparsed": 0, "failed": 1, "read": 1, "right": 2, "missing": 3}
+_URGENCY = {"wrong": 0, "unparsed": 0, "failed": 1, "read": 2, "right": 3, "missing": 4}
 
 Answers = dict[int, Outcome]  # to one item, by the run's position
 

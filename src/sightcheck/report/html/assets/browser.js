@@ -21,8 +21,8 @@ const FILTERS = {
   "Published protocol differs": (answers) => answers.some((answer) => answer.published),
   "Runs differ": (answers) =>
     new Set(answers.filter(isAnswered).map((answer) => answer.reading ?? isRight(answer))).size > 1,
-  "Gained on the first run": turned(isWrong, isRight),
-  "Lost on the first run": turned(isRight, isWrong),
+  "Fixed since the first run": turned(isWrong, isRight),
+  "Broken since the first run": turned(isRight, isWrong),
 };
 
 let found = [];
@@ -35,7 +35,7 @@ function strings(value) {
 
 const tagsOf = ({ item, answers }) => [item, ...answers].flatMap((part) => part.tags ?? []);
 
-function mentions({ item, answers }, phrase) {
+function contains({ item, answers }, phrase) {
   const caption = (answer) => (answer.text ?? []).map((piece) => (Array.isArray(piece) ? piece[0] : piece));
   item.searched ??= strings([item.id, item.question, item.legend, item.truth]).join("\n").toLowerCase();
   for (const answer of answers) {
@@ -59,7 +59,7 @@ function update(shown = show.value, tagged = tag.value) {
   const phrase = search.value.trim().toLowerCase();
   const matching = items
     .map((item) => ({ item, answers: item.answers.filter((answer) => runBoxes[answer.run].checked) }))
-    .filter((entry) => entry.answers.length > 0 && (!phrase || mentions(entry, phrase)));
+    .filter((entry) => entry.answers.length > 0 && (!phrase || contains(entry, phrase)));
   const inSlice = matching.filter((entry) => !tagged || tagsOf(entry).includes(tagged));
   const passing = (entries, name) => entries.filter(({ answers }) => FILTERS[name](answers));
   offer(show, Object.keys(FILTERS).map((name) => [name, passing(inSlice, name).length]), shown);

@@ -43,6 +43,7 @@ function drawCard(item, answers) {
     element("div", "answers", ...answers.map(drawAnswer)),
   );
   const figure = picture && element("figure", "", picture, lanes);
+  if (clip) figure.tabIndex = 0; // it scrolls sideways on a narrow screen
   return element("article", clip ? "clip" : picture ? "image" : "", figure, body);
 }
 
@@ -61,8 +62,8 @@ function drawLanes(item, answers, duration) {
       Object.entries(given).map(([person, times]) => ({ person, times, run })),
     ),
   ].sort((a, b) => a.person.localeCompare(b.person));
-  const ends = duration && ["0 s", `${duration.toFixed(1)} s`].map((end) => element("span", "", end));
-  const axis = ends && element("p", "ends", ...ends);
+  const ends = duration && ["0 s", "the whole clip", `${duration.toFixed(1)} s`];
+  const axis = ends && element("p", "ends", ...ends.map((end) => element("span", "", end)));
   if (!axis && lanes.length === 0) return null;
   return element("div", "lanes", axis, ...lanes.map((lane) => drawLane(lane, duration)));
 }
@@ -70,16 +71,16 @@ function drawLanes(item, answers, duration) {
 function drawLane({ person, times, run }, duration) {
   const kind = run === undefined ? "true" : "predicted";
   const late = (time) => (time > duration ? " (after the end)" : "");
-  const listed = times.map((time) => `${time} s${late(time)}`).join(", ") || "no change time";
+  const listed = times.map((time) => `${time} s${late(time)}`).join(", ") || "no time";
   const badge = kind === "predicted" && runLabel(run, ".badge");
   const label = element("p", "", badge, `${person}, ${kind}: ${listed}`);
-  if (!duration) return label;
+  if (!duration || times.length === 0) return label;
   const points = times.map((time) => {
     const point = element("i");
     point.style.left = `${100 * Math.max(0, Math.min(time / duration, 1))}%`;
     return point;
   });
-  return element("div", `lane ${kind}`, element("div", "track", ...points), label);
+  return element("div", `lane ${kind}`, label, element("div", "track", ...points));
 }
 
 function drawAnswer(answer) {

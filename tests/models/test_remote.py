@@ -51,7 +51,8 @@ def test_a_reply_carries_its_tokens_and_the_model_that_served(Server):
     ("said", "text", "finish"),
     [
         (Say(None), "", "empty"),
-        (Say(" \n"), " \n", "empty"),
+        (Say(" \n"), "", "empty"),
+        (Say(" Yes.\n"), "Yes.", "ok"),
         (Say("A dog and", "cut_off"), "A dog and", "cut_off"),
         (Say("No, I cannot help.", "refused"), "", "refused"),
         (Say(None, "blocked"), "", "refused"),

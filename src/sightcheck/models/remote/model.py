@@ -138,8 +138,8 @@ class Remote(Model, Generic[S, Client]):
         except Fault as fault:
             blocked = fault.kind is Kind.BLOCKED
             output = Output(finish="refused" if blocked else "failed", error=str(fault))
-        blank = not output.text.strip()
-        if output.finish == "cut_off" and (blank or output.reasoned):
+        text = output.text.strip()  # some servers keep the space that the first token starts with
+        if output.finish == "cut_off" and (output.reasoned or not text):
             self._warn(
                 "used up the token limit on reasoning, so answers are cut off or missing. "
                 "Make room with --model-arg reasoning_tokens="
@@ -147,8 +147,8 @@ class Remote(Model, Generic[S, Client]):
             )
         return Reply(
             request.key,
-            self.endpoint.hide(output.text),
-            "empty" if blank and output.finish == "ok" else output.finish,
+            self.endpoint.hide(text),
+            "empty" if output.finish == "ok" and not text else output.finish,
             output.error and self.endpoint.excerpt(output.error),
             output.served_by and self.endpoint.hide(output.served_by),
             output.input_tokens,

@@ -39,19 +39,22 @@ CHANGES = {
         "Yes, around 00:01.5.", "Yes, at 1500 ms", '{"times": ["1.5s"], "changed": 1}',
         '{"A": {"change": true, "change_time": 1.5, "reason": "no smile after 3 s"}}',
         "He stays neutral until 1.5 s, then becomes angry.", "It shifts at the 1.5-second mark.",
-        '{"A": {"changed": 1, "times": [1.5]', "Changed: yes\nTime: 1.5", "是的，在1.5秒发生变化。",
+        '{"A": {"changed": 1, "times": [1.5]', "Changed: yes\nTime: 1.5",
+        "Yes, he stops smiling at 1.5 s and remains neutral.", "是的，在1.5秒发生变化。",
     ],
     Change(True, (1, 62.5)): ["Yes, at 1 and 62.5 seconds.", "Yes: at 0:01, and again at 1:02.5"],
     None: [
         "", "Maybe.", "0 or 1", "2", "0.7", "1.8", "It may change.", "I cannot tell if it changes.",
         "Yes, there is no change.", "There is a man in a sweater.", "Yes\nNo", '{"B": 1}', "B: 1",
         '{"A": 1, "A": 0}', '{"A": {"changed": null}}', "<think>Yes, it changes", "Anger", "10",
+        '{"A": {"changed": N, "times": [SECONDS]}}', "changed: unknown", "Yes, he stays neutral.",
     ],
 }  # fmt: skip
 
 STATES = {
     ("neutral", "anger"): [
-        "(Neutral, Anger)", "neutral -> angry", "Neutral → Anger", "neutral to anger", "从中性变为愤怒",
+        "(Neutral, Anger)", "neutral -> angry", "Neutral → Anger", "neutral to anger",
+        "从中性变为愤怒",
         '["neutral", "anger"]', '{"A": ["neutral", "anger"]}', "Before: neutral\nAfter: anger",
         '{"after": "anger", "before": "neutral"}', "{'from': 'neutral', 'to': 'angry'}",
         "He starts out neutral. Then he becomes angry.", "He turns angry after being neutral.",
@@ -63,6 +66,7 @@ STATES = {
         "He looks neutral before becoming angry.", "Initial emotion: Neutral; Final emotion: Anger",
         '{"emotions": ["neutral", "anger"], "reason": "he is sad"}', "neutral (0-1.8s) -> anger",
         "He could be sad or happy. Final answer: (neutral, anger)", "after: anger, before: neutral",
+        "He was neutral and is now angry.", "He is neutral until 1.8s, after which he is angry.",
     ],
     ("happiness", "fear"): ["happy -> afraid", "joy => scared", "He is joyful but then fearful."],
     ("neutral",): [
@@ -104,6 +108,7 @@ NEXT = {
         "Anger\nFear", "He will not be angry.", "high arousal, negative valence", "unhappy",
         "Happy?",
         "He will be angry, but might be sad.", "He is angry and will become anxious.", "dangerous",
+        "He will probably be angry, although sadness is also possible.",
     ],
 }  # fmt: skip
 
@@ -136,6 +141,7 @@ PAIRS = {
         '{"A": "happiness"}\n{"B": "anger"}', '{"A": "happiness", "B": "anger', "A：高兴，B：生气",
         "| Person | Emotion |\n|---|---|\n| B | anger |\n| A | happiness |",
         "A man on the right is angry. A man on the left is happy.", "Anger (B), Happiness (A)",
+        "[B] anger [A] happiness",
     ],
     ("fear", "fear"): ["Both will be afraid.", "A and B: fear", "Both A and B are afraid."],
     ("happiness", None): [

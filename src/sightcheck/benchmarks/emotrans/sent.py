@@ -14,9 +14,9 @@ def notes(answers: Iterable[Answer]) -> list[str]:
     if not sent:
         return ["The answers do not record which frames, sound or transcript the model was given."]
     given: Counter[str] = Counter()
-    withheld: Counter[str] = Counter()
+    withheld: Counter[tuple[str, str]] = Counter()
     sizes = sorted({len(record["frames"]) for record in sent if record.get("frames")}) or [0]
-    frames = f"{sizes[0]} to {sizes[-1]} frames" if sizes[1:] else f"{sizes[0]} frame(s)"
+    frames = f"{sizes[0]} to {sizes[-1]} frames" if sizes[1:] else f"{sizes[0]} frames"
     for record in sent:
         source = record.get("transcript_source")
         parts = {
@@ -28,9 +28,12 @@ def notes(answers: Iterable[Answer]) -> list[str]:
         given.update(name for key, name in parts.items() if record.get(key))
         for part in ("sound", "transcript"):
             if reason := record.get(f"{part}_withheld"):
-                withheld[f"The {part} was not sent with {{}}: {reason}."] += 1
+                withheld[part, str(reason)] += 1
     listed = "; ".join(f"{name} with {count:,}" for name, count in sorted(given.items()))
     return [
         f"Of {len(sent):,} questions, the model got {listed}.",
-        *(note.replace("{}", f"{n:,} of them", 1) for note, n in sorted(withheld.items())),
+        *(
+            f"The {part} was not sent with {count:,} of them: {reason}."
+            for (part, reason), count in sorted(withheld.items())
+        ),
     ]

@@ -10,6 +10,7 @@ from sightcheck.reading.yes_no import read_yes_no
 _CLAUSE_END = re.compile(r"[!?\n;,:–—(]|\s-\s|\.(?!\d)|\b(?:but|although|though|however|and)\b")
 _FIELD = r"""(?:[a-z_ ]{0,12}chang[a-z_ ]{1,14}["']? ?[:=?] ?)?"""
 _OPENING = re.compile(rf"""[\s"'(\[{{]{{0,6}}{_FIELD}["']?(?=\S)""")
+_FILLED_FIELD = re.compile(r"""chang\w{1,3}(?:["'] ?:| ?[:=] ?\w{1,12}\b(?! \w))""")
 _DIGIT = re.compile(r"([01])(?:\.0)?(?![\w%/]|[.:]\d| (?:or|sec|s\b|to\b))")
 _CHANGE = re.compile(
     r"\b(?:chang(?:e[sd]?|ing)|shift(?:s|ed|ing)?|transition(?:s|ed|ing)?|switch(?:es|ed)?"
@@ -49,19 +50,22 @@ def read_change(text: str, exact: bool) -> Change | None:
         outright, rest = bool(int(digit[1])), rest[digit.end() :]
     else:
         first = _CLAUSE_END.split(rest, maxsplit=1)[0]
-        word = read_yes_no(first) if len(first.split()) == 1 else None
+        one_word = len(first.split()) == 1 and first.strip() != "n"  # N is the prompt's blank
+        word = read_yes_no(first) if one_word else None
         outright, rest = (word == "yes", rest[len(first) :]) if word else (None, text)
-    said = _statements(rest, exact)
+    said, times = _statements(_FILLED_FIELD.sub("", rest), exact), _times(rest)
+    if outright and times:  # "Yes, he stops smiling at 2 s and stays neutral."
+        said.add(True)
     if outright is None:
         if len(said) != 1 or cues.HEDGE.search(text) or _UNDECIDED.search(text):
             return None
         outright = said.pop()
     elif said == {not outright} or _HEDGED.match(rest) or _rival(rest, outright):
         return None
-    return Change(True, read_times(rest)) if outright else Change(False)
+    return Change(True, times) if outright else Change(False)
 
 
-def read_times(text: str) -> tuple[float, ...]:
+def _times(text: str) -> tuple[float, ...]:
     """The moments named, in seconds. A span of time is not a moment."""
     only_numbers = not re.search(r"[^\W\d]", text)
     times = set()

@@ -27,7 +27,7 @@ _VERBS = (
 )
 _LABEL_END = re.compile(
     r"""(?:['’]s [a-z ]{1,24})?(?: ?\([^()\n]{0,200}\))?["')\]]?[ \t]{0,3}"""
-    r"(?:[:：=|]|[-–—]{1,2}>?(?=\s)|→|(?=\r?\n))[ \t]{0,3}"
+    r"(?:[:：=|]|[-–—]{1,2}>?(?=\s)|→|(?<=\])(?= )|(?=\r?\n))[ \t]{0,3}"
 )
 _STRANGER = re.compile(r"^(?:Person )?[A-Z](?=:)", re.MULTILINE)
 _EVERYONE = re.compile(
@@ -97,7 +97,7 @@ class People:
             spans = list(self._by_subject(masked, mentions, labels))
         source = text if verbatim else masked.replace(f"for {_HIDDEN}", _HIDDEN * 5)
         return {
-            who: "".join(pieces).replace(_HIDDEN, "").strip()
+            who: "".join(pieces).replace(_HIDDEN, "").lstrip(" \n,，").strip()
             for who in self.ids
             if (pieces := _pieces(source, [(a, b) for whose, a, b in spans if whose == who]))
         }

@@ -10,7 +10,10 @@ STABLE = re.compile(
     r"(?:time|clip|video)|(?:no|not|never) (?:\w{1,12} ){0,2}?(?:change|transition|shift)[sd]?)\b"
     r"|不变|保持|没有?变|稳定|始终|一直"
 )
-_IN_ORDER = re.compile(r"""[ "']{0,3}(?:[,;>–—-]|before\b[a-z ]{0,20})[ "'\n]{0,4}""")
+_IN_ORDER = re.compile(
+    r"""[ "']{0,3}(?:[,;>–—-]|(?:before|until)\b[\w,. ]{0,40}|,? ?(?:and |but )?[a-z ]{0,8}now)"""
+    r"""[ "'\n]{0,4}"""
+)
 _TWO_WORDS = re.compile(r"""[ "'(\[]{0,4}[a-z]{1,20}["']? ?, ?["']?[a-z]{1,20}[ "')\].]{0,4}""")
 _LETTER = re.compile(r"[^\W\d_]")
 

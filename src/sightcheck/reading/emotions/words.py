@@ -46,7 +46,7 @@ _QUOTE = r"""[ "'(\[]{0,3}"""
 _CUE = re.compile(
     rf"(?P<before>{_BEFORE}|\b(?:before|from)(?: emotion| state)?[\"']? ?[:=]|从|由"
     rf"|\bbefore(?: the \w{{1,12}})?,|\bfrom {_BEING}{_QUOTE}\Z"
-    r"|\bafter (?:being|feeling|s?he was)\b)"
+    r"|\bafter (?:being|feeling|looking|s?he was)\b)"
     rf"|(?P<after>{_AFTER}|{ARROW}|\b(?:after|to)(?: emotion| state)?[\"']? ?[:=]|变|转|到|将"
     rf"|\bafter(?: that| the \w{{1,12}})?,|\b(?:in)?to {_BEING}{_QUOTE}\Z|\bfollowed by\b"
     r"|\b(?:bec[oa]m(?:es?|ing)|turn(?:s|ed|ing)?|gets?|got|getting|grows?|grew|will|predict\w{0,4}"
@@ -74,6 +74,7 @@ _GRADE_FOLLOWING = re.compile(
 _DOUBT = re.compile(
     r"\b(?:or|either|maybe|perhaps|possibly|might|may|could|alternatively)\b|或|也许"
 )
+_DOUBT_FOLLOWING = re.compile(r" (?:is|remains) (?:also|as|equally|possible)\b")
 _EITHER = re.compile(r"""[ "',(]{0,4}(?:n?or\b|/|\||或)[^.\n]{0,20}""")
 _REASON = re.compile(r"\b(?:because|since|due to|given|as (?:he|she|they|his|her|shown))\b|因为")
 
@@ -113,7 +114,7 @@ def emotion_words(text: str, exact: bool) -> list[Word]:
         graded = _GRADE.search(lead) or _GRADE_FOLLOWING.match(text, position)
         known = not graded and (not exact or found[0] in LABELS)
         label = _LABEL_OF.get(found[0]) if known else None
-        doubted = bool(_DOUBT.search(lead))
+        doubted = bool(_DOUBT.search(lead) or _DOUBT_FOLLOWING.match(text, position))
         words.append(Word(label, role, gap, sentence, doubted, alternative and bool(words)))
     return words
 

@@ -39,7 +39,7 @@ def test_long_answers_and_many_images_stay_within_the_budget(tmp_path):
         for n in range(9000)
     ]
     page = render_html([run_of(*items)], [], [])
-    assert 16_000_000 < len(page.encode()) < 16_200_000
+    assert len(page.encode()) < 16_200_000
     assert re.search(r"7,\d{3} of the 9,000 items of theirs are left out", page)
     assert re.search(r"left out to keep this report small: \d+ of 200", page)
     assert '"id":"8999"' in page

@@ -43,7 +43,6 @@ function drawCard(item, answers) {
     element("div", "answers", ...answers.map(drawAnswer)),
   );
   const figure = picture && element("figure", "", picture, lanes);
-  if (clip) figure.tabIndex = 0; // it scrolls sideways on a narrow screen
   return element("article", clip ? "clip" : picture ? "image" : "", figure, body);
 }
 

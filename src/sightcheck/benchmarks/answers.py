@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -19,6 +20,8 @@ _RESPONSE = (
     *("response", "filtered_resps", "prediction", "caption", "pred", "output", "model_answer"),
     *("text", "answer", "value"),
 )
+_QUESTION = ("question", "prompt", "input", "text")
+_LABEL = ("label", "ground_truth", "gt_answer", "gt", "answer", "target")
 _LMMS_EVAL_METRICS = (
     *("pope_accuracy", "mme_perception_score", "mme_cognition_score", "submission"),
     "coco_cap_chair_s",
@@ -58,15 +61,13 @@ def answer_row(row: Row) -> AnswerRow:
     if is_embedded(row.cells.get("image")):
         del row.cells["image"]  # rows are kept, and images must not be
     holder = _response_field(row)
-    question = row.text(*(n for n in ("question", "prompt", "input", "text") if n != holder))
-    labels = ("label", "ground_truth", "gt_answer", "gt", "answer", "target")
     number = row.get("question_id", "id", "index", "image_id")
     return AnswerRow(
         row,
         _answer(row, row.raw(holder)),
         id=None if number is None else identifier(number),
-        question=question,
-        label=row.get(*(name for name in labels if name != holder)),
+        question=row.text(*_other_than(holder, _QUESTION)),
+        label=row.get(*_other_than(holder, _LABEL)),
         image=image_name(row),
     )
 
@@ -140,6 +141,11 @@ def _flatten_lmms_eval(row: Row) -> None:
                 row.cells.setdefault(column(key), value)
 
 
+@cache
+def _other_than(holder: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in names if name != holder)
+
+
 def _response_field(row: Row) -> str:
     if "response" in row.mapped:
         return "response"
@@ -159,7 +165,7 @@ def _answer(row: Row, value: Any) -> Answer:
         raise row.error(f"it has {len(value)} responses. Keep one for each question.")
     text = json.dumps(value) if isinstance(value, dict) else as_text(value)
     prompt = row.text("prompt", "input")
-    if (finish := row.cells.get("finish")) in get_args(Finish):  # one of our own logs
+    if (finish := row.cells.get("finish")) and finish in get_args(Finish):  # one of our own logs
         record = {name: kept for name in RECORD if (kept := row.get(name)) is not None}
         return Answer(text, finish, row.text("error"), prompt, record)
     if value is None or _FAILED_CALL in text:

@@ -1,7 +1,7 @@
 """CHAIR (Rohrbach et al. 2018): which objects in a caption are not in the image?"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -138,8 +138,14 @@ class Chair(Benchmark[ChairSettings]):
     def files(self) -> Sequence[Download]:
         return sources.chair_truth(), sources.chair_synonyms(), sources.coco_captions()
 
-    def published_at_hand(self) -> bool:
-        return self.settings.synonyms is not None or sources.chair_synonyms().path.is_file()
+    def adopt(self, dataset: Dataset) -> Dataset | None:
+        if self.settings.synonyms is None and not sources.chair_synonyms().path.is_file():
+            return None
+        if self.setup.data is None:
+            return dataset
+        # Each protocol finds its own objects in the human captions.
+        items = [replace(item, truth=self._truth(item.id)) for item in dataset.items]
+        return replace(dataset, items=items)
 
     def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
         write_text(folder / "ids.txt", "".join(f"{item.id}\n" for item, _ in answered))

@@ -32,9 +32,9 @@ def build_pope(args: Namespace, stdout: TextIO) -> int:
 
 
 def import_meld(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.benchmarks.emotrans import meld
+    from sightcheck.benchmarks.emotrans.meld import import_meld as write_questions
 
-    count = meld.import_meld(args.table, args.clips, args.out)
+    count = write_questions(args.table, args.clips, args.out)
     print(f"Wrote {count:,} questions to {args.out}", file=stdout)
     return 0
 

@@ -144,9 +144,10 @@ class Benchmark(ABC, Generic[S]):
         """What it reads when no data is named: what `sightcheck data` fetches and lists."""
         return ()
 
-    def published_at_hand(self) -> bool:
-        """Whether the published protocol can be shown beside this one with no download."""
-        return False
+    def adopt(self, dataset: Dataset) -> Dataset | None:
+        """Another protocol's items as this one has them, if scoring them here as well is cheap
+        and needs no download. The published figure is then shown beside the result."""
+        return None
 
     def rubric(self) -> str:
         """The fixed text of the judge's prompt; its hash goes into the signature."""

@@ -10,6 +10,7 @@ _INSTRUCTION = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 16)
 def without_instruction(question: str) -> str:
     return _INSTRUCTION.sub("", question).strip()
 

@@ -13,11 +13,13 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.atomic import replacing
-from sightcheck.files.rows import Row, base_name, image_key
+from sightcheck.files.rows import Row, as_text, base_name, image_key
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 _LONGEST_NAME = 64  # MMBench's rule: anything longer is base64
+_NOT_BASE64 = re.compile(r"[._-]")
 _COCO_VAL2014 = re.compile(r"COCO_val2014_(\d{12})(?:\.jpg)?")
+_OTHER_NAMES = ("image_source", "image_path", "file_name", "image_id")
 _DEPTH = 2  # enough for coco/images/val2014
 
 
@@ -25,17 +27,18 @@ def is_embedded(cell: Any) -> bool:
     if isinstance(cell, dict):
         return cell.get("bytes") is not None
     if isinstance(cell, str):
-        return len(cell) > _LONGEST_NAME and "." not in cell[-8:]
+        return len(cell) > _LONGEST_NAME and not _NOT_BASE64.search(cell[-_LONGEST_NAME:])
     return isinstance(cell, bytes)
 
 
 def image_name(row: Row) -> str | None:
     """The id, file name or path by which a row names its image."""
-    for field in ("image", "image_source", "image_path", "file_name", "image_id"):
-        cell = row.get(field)
-        if cell is not None and not is_embedded(cell):
-            return str(cell.get("path")) if isinstance(cell, dict) else row.text(field)
-    return None
+    cell = row.get("image", *_OTHER_NAMES)
+    if is_embedded(cell):
+        cell = row.get(*_OTHER_NAMES)
+    if isinstance(cell, dict):  # Hugging Face's {"bytes", "path"}
+        cell = cell.get("path")
+    return None if cell is None else as_text(cell).strip()
 
 
 class ImageFinder:

@@ -14,7 +14,8 @@ from sightcheck.core.media import Picture
 
 # Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
-_SENT_AS_THEY_ARE = ("JPEG", "PNG")
+# Files of these formats go to an API as they are, if they end where the image ends.
+_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _ORIENTATION = 0x0112
 
 
@@ -31,7 +32,7 @@ def check_image(path: Path) -> None:
 def decode_image(path: Path) -> Picture:
     with _opened(path) as (image, data):
         plain = image.mode == "RGB" and image.getexif().get(_ORIENTATION, 1) == 1
-        if plain and image.format in _SENT_AS_THEY_ARE:
+        if plain and image.format in _ENDINGS and data.endswith(_ENDINGS[image.format]):
             return Picture(image.convert("RGB"), (Image.MIME[image.format], data))
         return Picture(_as_rgb(ImageOps.exif_transpose(image) or image))
 

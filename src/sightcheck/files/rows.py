@@ -22,6 +22,11 @@ def column(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name).lower())
 
 
+@lru_cache(maxsize=4096)
+def _columns(names: tuple[object, ...]) -> tuple[str, ...]:
+    return tuple(map(column, names))
+
+
 def as_text(value: Any) -> str:
     """A cell as it was typed: spreadsheets turn "12" into 12.0."""
     if isinstance(value, float):
@@ -61,7 +66,7 @@ class Row:
     def __init__(
         self, cells: Mapping[Any, Any], source: str, place: str, fields: Mapping[str, str]
     ) -> None:
-        self.cells = {column(name): value for name, value in cells.items()}
+        self.cells = dict(zip(_columns(tuple(cells)), cells.values(), strict=True))
         self.source = source
         self.place = place
         self.mapped = self._take(fields) if fields else {}
@@ -71,14 +76,14 @@ class Row:
         return f"{self.source}, {self.place}"
 
     def has(self, *names: str) -> bool:
-        return any(column(name) in self.cells or column(name) in self.mapped for name in names)
+        keys = _columns(names)
+        return not (self.cells.keys().isdisjoint(keys) and self.mapped.keys().isdisjoint(keys))
 
     def get(self, *names: str) -> Any:
         """The first value that is not blank, or None."""
         for cells in (self.mapped, self.cells) if self.mapped else (self.cells,):
-            for name in names:
-                value = cells.get(column(name))
-                if value is not None and not _is_blank(value):
+            for key in _columns(names):
+                if key in cells and not _is_blank(value := cells[key]):
                     return value
         return None
 
@@ -138,4 +143,4 @@ class Row:
 def _is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return not value or value.isspace()
-    return isinstance(value, float) and math.isnan(value)
+    return value is None or (isinstance(value, float) and math.isnan(value))

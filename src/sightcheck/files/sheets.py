@@ -17,7 +17,8 @@ from sightcheck.files.atomic import replacing
 from sightcheck.files.grids import HEADER_SEARCH, Line, header_fit
 from sightcheck.files.text import too_large
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
+# What XML cannot hold, and the start of anything that looks like its escape, _x0007_.
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def sheet_grid(path: Path, file: IO[bytes], known: Collection[str]) -> Iterator[Line]:

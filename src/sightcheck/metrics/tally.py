@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,12 @@ Where = frozenset[tuple[str, str]]  # slice dimensions and their values; empty i
 ClusterCounts = Callable[[Mapping[str, Values]], Mapping[str, Values]]
 
 
-class Counted(Protocol):
-    @property
-    def cluster(self) -> str: ...
-    @property
-    def slices(self) -> Mapping[str, str]: ...
-    @property
-    def counts(self) -> Mapping[str, float]: ...
+class Counts(NamedTuple):
+    """All that the statistics know of an item."""
+
+    cluster: str
+    slices: Mapping[str, str]
+    counts: Mapping[str, float]
 
 
 class Resampling:
@@ -33,12 +32,16 @@ class Resampling:
     understating variance, which matters when strata are as small as MME's tasks.
     """
 
-    def __init__(self, items: Iterable[Counted], strata: str | None, seed: int) -> None:
-        stratum_of = {item.cluster: item.slices.get(strata or "", "") for item in items}
+    def __init__(
+        self, items: Iterable[Counts], strata: str | None, seed: int, draws: int = DRAWS
+    ) -> None:
+        stratum_of = {
+            item.cluster: item.slices.get(strata or "", "") for item in items if item.counts
+        }
         order = sorted(stratum_of, key=lambda cluster: (stratum_of[cluster], cluster))
         self.index = {cluster: position for position, cluster in enumerate(order)}
         _, self.strata = np.unique([stratum_of[cluster] for cluster in order], return_inverse=True)
-        self.weights = np.ones((DRAWS, len(order)), np.float32)
+        self.weights = np.ones((draws, len(order)), np.float32)
         chance = np.random.default_rng(seed)
         start = 0
         for size in np.bincount(self.strata.astype(int)):
@@ -54,7 +57,7 @@ class Resampling:
 def _draw(weights: NDArray[np.float32], chance: np.random.Generator) -> None:
     size = weights.shape[1]
     step = max(1, 200_000 // size)  # blocks that stay in the processor's cache
-    for first in range(0, DRAWS, step):
+    for first in range(0, len(weights), step):
         block = weights[first : first + step]
         picks = chance.integers(size, size=(len(block), size - 1))
         picks += size * np.arange(len(block))[:, None]
@@ -71,7 +74,7 @@ class Evaluation:
 
 class Tally:
     def __init__(
-        self, items: Iterable[Counted], resampling: Resampling, cluster_counts: ClusterCounts
+        self, items: Iterable[Counts], resampling: Resampling, cluster_counts: ClusterCounts
     ) -> None:
         counted = [item for item in items if item.counts]
         self._resampling, self._cluster_counts = resampling, cluster_counts

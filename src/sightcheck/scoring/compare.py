@@ -11,7 +11,7 @@ from sightcheck.core.plugins import benchmark_class
 from sightcheck.core.questions import gist
 from sightcheck.core.result import NO_DIFFERENCE, Comparison, Difference, Outcome, Result, Run
 from sightcheck.metrics.intervals import ALPHA, difference, holm
-from sightcheck.metrics.tally import Resampling, Tally
+from sightcheck.metrics.tally import Counts, Resampling, Tally
 
 Pairs = Sequence[tuple[Outcome, Outcome]]
 
@@ -42,10 +42,9 @@ def _compare(name: str, base: Run, other: Run, intersect: bool, seed: int) -> Co
     _check_scoring(who, first, second)
     pairs = _pairs(who, first, second, intersect)
     benchmark = benchmark_class(name)(Setup(protocol=first.protocol, options=first.options))
-    resampling = Resampling((a for a, _ in pairs), benchmark.strata, seed)
-    tallies = [
-        Tally(side, resampling, benchmark.cluster_counts) for side in zip(*pairs, strict=True)
-    ]
+    sides = _counts(pairs)
+    resampling = Resampling([*sides[0], *sides[1]], benchmark.strata, seed)
+    tallies = [Tally(side, resampling, benchmark.cluster_counts) for side in sides]
     metrics = {
         m.name: difference(tallies[0].evaluate(m), tallies[1].evaluate(m), m.bounds, resampling)
         for m in benchmark.metrics()
@@ -101,11 +100,16 @@ def _pairs(who: str, first: Result, second: Result, intersect: bool) -> Pairs:
             f"Add --intersect to use the {len(pairs):,} they share." if pairs else "None is shared."
         )
         raise SightcheckError(f"{who} are not on the same items: {listed or 'no answers'}. {mend}")
-    # One side's file may not have said which questions share an image.
-    coarse = min((0, 1), key=lambda side: len({pair[side].cluster for pair in pairs}))
+    return pairs
+
+
+def _counts(pairs: Pairs) -> list[list[Counts]]:
+    """Both sides in the same clusters: one's file may not say which questions share an image."""
+    sides = list(zip(*pairs, strict=True))
+    coarser = min(sides, key=lambda side: len({outcome.cluster for outcome in side}))
     return [
-        (replace(p[0], cluster=p[coarse].cluster), replace(p[1], cluster=p[coarse].cluster))
-        for p in pairs
+        [Counts(like.cluster, o.slices, o.counts) for like, o in zip(coarser, side, strict=True)]
+        for side in sides
     ]
 
 

@@ -11,7 +11,7 @@ from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric
 from sightcheck.core.result import Estimate, Outcome, Result, Scale
 from sightcheck.metrics.intervals import estimate
-from sightcheck.metrics.tally import Resampling, Tally
+from sightcheck.metrics.tally import Counts, Resampling, Tally
 from sightcheck.scoring.signature import scoring_parts, signature
 
 _MANY_UNPARSED = 0.05
@@ -97,10 +97,9 @@ def _outcome(item: Item, answer: Answer | None, mark: Mark | None) -> Outcome:
 def _estimates(
     benchmark: Benchmark[Any], metrics: Sequence[Metric], outcomes: Sequence[Outcome]
 ) -> tuple[dict[str, Estimate], dict[str, dict[str, dict[str, Estimate]]]]:
-    resampling = Resampling(
-        (o for o in outcomes if o.counts), benchmark.strata, benchmark.setup.seed
-    )
-    tally = Tally(outcomes, resampling, benchmark.cluster_counts)
+    counted = [Counts(o.cluster, o.slices, o.counts) for o in outcomes]
+    resampling = Resampling(counted, benchmark.strata, benchmark.setup.seed)
+    tally = Tally(counted, resampling, benchmark.cluster_counts)
     slices: dict[str, dict[str, dict[str, Estimate]]] = {}
     for dimension, value in tally.slices():
         where = frozenset({(dimension, value)})

@@ -139,7 +139,7 @@ def _score(
     out: Path,
 ) -> Result:
     result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
-    result = beside_published(result, benchmark, out / benchmark.name / folder.ANSWERS)
+    result = beside_published(result, benchmark, dataset, answers)
     save(out, benchmark, dataset, answers, result)
     return result
 

@@ -26,14 +26,13 @@ def score_answers(
     out: Path | None,
     with_published: bool,
 ) -> Result:
-    source = source if isinstance(source, Path) else list(source)
     dataset, answers = benchmark.join(source)
     if benchmark.judge_sees_images:
         prepare_images(item for item, _ in answered(dataset, answers))
     with folder.locked(out) if out else nullcontext():
         result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
         if with_published:
-            result = beside_published(result, benchmark, source)
+            result = beside_published(result, benchmark, dataset, answers)
         if out:
             folder.begin(out, benchmark.name, _settings(source, benchmark.name))
             save(out, benchmark, dataset, answers, result)

@@ -82,8 +82,8 @@ class Mme(Benchmark[MmeSettings]):
     def files(self) -> Sequence[Download]:
         return (sources.vlmevalkit_table("MME.tsv"),)
 
-    def published_at_hand(self) -> bool:
-        return True
+    def adopt(self, dataset: Dataset) -> Dataset | None:
+        return dataset
 
     def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
         layouts.write_official(answered, folder / "official")

@@ -87,8 +87,8 @@ class Pope(Benchmark[PopeSettings]):
             Metric("f1_pooled", _f1, SHARE, sliced=False),
         ]
 
-    def published_at_hand(self) -> bool:
-        return True
+    def adopt(self, dataset: Dataset) -> Dataset | None:
+        return dataset
 
     def files(self) -> Sequence[Download]:
         return questions.default_files()

@@ -55,10 +55,8 @@ def locate(row: Row, number: str) -> tuple[list[str], str]:
     split, slash, rest = number.rpartition("/")
     if slash and split in SPLITS:
         return [split], rest
-    named = (row.text("category") or "").lower()
-    if not named and (row.text("split") or "").lower() not in ("test", "val", "dev"):
-        named = (row.text("split") or "").lower()
-    splits = [name.strip() for name in named.split(",") if name.strip()]
+    named = row.text("category", "split")
+    splits = [*_splits_in(named)] if named else []
     if len(number) == 8 and number.isdecimal():
         offset, within = divmod(int(number), 10_000_000)
         if (
@@ -68,6 +66,13 @@ def locate(row: Row, number: str) -> tuple[list[str], str]:
         ):
             return [_LLAVA_OFFSETS[offset]], str(within)
     return splits, number
+
+
+@lru_cache(maxsize=64)
+def _splits_in(cell: str) -> tuple[str, ...]:
+    """A cell may list several. The names of Hugging Face's splits are not POPE's."""
+    names = (name.strip() for name in cell.lower().split(","))
+    return tuple(name for name in names if name not in ("", "test", "val", "dev"))
 
 
 def item_id(split: str | None, number: str) -> str:
@@ -117,5 +122,5 @@ def _items(
             medium = finder.named(name)
         cluster = image_key(name) if name else f"sha:{medium.path.name if medium else number}"
         places: Sequence[str | None] = splits
-        for split in places or [split_in_name(str(file))]:
+        for split in places or [split_in_name(row.source)]:
             yield row, make_item(split, number, cluster, question, label, medium, instruction)

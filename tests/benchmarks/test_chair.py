@@ -1,0 +1,165 @@
+import collections
+import json
+import pickle
+
+import pytest
+from support import world
+from support.command import sightcheck, write_rows
+
+from sightcheck import Scorer, SightcheckError, run, score
+
+CAPTIONS = [
+    {"image_id": 1, "caption": "A cat on a bus. A dog and another dog watch the"},
+    {"image_id": "COCO_val2014_000000000002.jpg", "caption": "A bus."},
+]
+
+
+class CHAIR:
+    def __init__(self):
+        self.imid_to_objects = collections.defaultdict(
+            list, {1: {"cat", "bus"}, 2: {"bus", "kite"}}
+        )
+
+
+@pytest.fixture
+def objects(tmp_path):
+    return world.write_objects(tmp_path)
+
+
+def values(result):
+    return {name: found.value for name, found in result.metrics.items()}
+
+
+def test_every_metric(objects):
+    result = score("chair", CAPTIONS, data=objects)
+    wanted = {"chair_s": 50, "chair_i": 40, "chair_sentences": 100 / 3, "recall": 75, "length": 7}
+    assert values(result) == pytest.approx(wanted)
+    assert result.items[0].parsed == ["cat", "bus", "dog", "dog"]
+    assert "cut_off" in result.skipped
+
+
+def test_dropping_an_unfinished_sentence_shows_in_the_signature(objects):
+    result = score("chair", CAPTIONS, data=objects, drop_unfinished=True)
+    assert values(result)["chair_s"] == 0
+    assert "unfinished:dropped" in result.signature
+
+
+def test_share_cut_off_and_silence(objects):
+    rows = [CAPTIONS[0] | {"finish": "cut_off"}, {"id": 2, "response": "", "finish": "empty"}]
+    result = score("chair", rows, data=objects)
+    assert (values(result)["cut_off"], values(result)["recall"], result.counts["unparsed"]) == (
+        50,
+        50,
+        1,
+    )
+
+
+def test_coco_truth_adds_the_objects_in_human_captions(tmp_path):
+    images = [{"id": 7, "file_name": "park.jpg"}, {"id": 8, "file_name": "empty.jpg"}]
+    categories = [{"id": 18, "name": "dog"}]
+    instances = {
+        "images": images,
+        "categories": categories,
+        "annotations": [{"image_id": 7, "category_id": 18}],
+    }
+    captions = {
+        "images": images,
+        "annotations": [{"image_id": 7, "caption": "A puppy by a bench."}],
+    }
+    write_rows(tmp_path / "annotations/instances_val2014.json", [instances])
+    write_rows(tmp_path / "annotations/captions_val2014.json", [captions])
+    rows = [{"image_id": 7, "caption": "A bench."}, {"image": "a/empty.jpg", "caption": "A dog."}]
+    for data in (
+        tmp_path,
+        tmp_path / "annotations",
+        tmp_path / "annotations/instances_val2014.json",
+    ):
+        result = score("chair", rows, data=data)
+        assert [(item.truth, item.correct) for item in result.items] == [
+            (["bench", "dog"], True),
+            ([], False),
+        ]
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_a_pickle_gives_its_objects(tmp_path, protocol):
+    (tmp_path / "chair.pkl").write_bytes(pickle.dumps(CHAIR(), protocol))
+    assert values(score("chair", CAPTIONS, data=tmp_path / "chair.pkl"))["chair_i"] == 40
+
+
+def test_a_pickle_runs_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    (tmp_path / "chair.pkl").write_bytes(pickle.dumps({"imid_to_objects": Trap()}))
+    with pytest.raises(SightcheckError, match="no code is run"):
+        score("chair", CAPTIONS, data=tmp_path / "chair.pkl")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_own_classes(tmp_path):
+    (tmp_path / "truth.csv").write_text('image,objects\n1.jpg,"Forklift, crate"\n')
+    rows = [{"image": "1.jpg", "caption": "Two lift trucks, a pallet and no crates."}]
+    with pytest.raises(SightcheckError, match=r"'Forklift'.*--synonyms"):
+        score("chair", rows, data=tmp_path / "truth.csv")
+    (tmp_path / "words.txt").write_text("forklift,lift truck\n\npallet\ncrate, box\n")
+    result = score("chair", rows, data=tmp_path / "truth.csv", synonyms=tmp_path / "words.txt")
+    assert (result.items[0].parsed, values(result)["chair_i"]) == (["forklift", "pallet"], 50)
+
+
+def test_lmms_eval_logs_carry_their_truth():
+    log = [
+        {
+            "doc_id": 0,
+            "target": "['dog']",
+            "filtered_resps": "A dog and a cat.",
+            "coco_cap_chair_s": {"answer": ["dog"], "pred": ["dog", "cat"], "image_id": 9},
+        }
+    ]
+    result = score("chair", log)
+    assert (result.items[0].id, values(result)["chair_i"]) == ("9", 50)
+
+
+def test_unknown_images_are_refused_and_listed_ones_are_missed(objects, tmp_path):
+    with pytest.raises(SightcheckError, match=r"row 1: its image is unknown \(77\)"):
+        score("chair", [{"image_id": 77, "caption": "A dog."}], data=objects)
+    (tmp_path / "ids.json").write_text(json.dumps([1, 2, 3]))
+    assert score("chair", CAPTIONS, data=objects, ids=tmp_path / "ids.json").counts["missing"] == 1
+
+
+def test_images_are_drawn_by_seed_and_recorded(tmp_path):
+    data = world.write_objects(tmp_path, 30)
+
+    def ids(out, **options):
+        result = run("chair", world.ORACLE, data=data, out=tmp_path / out, **options)["chair"]
+        return [item.id for item in result.items]
+
+    drawn = ids("a", sample=5)
+    assert len(drawn) == 5
+    assert drawn == ids("b", sample=5) != ids("c", sample=5, seed=1)
+    assert (
+        drawn
+        == ids("d", ids=tmp_path / "a/chair/ids.txt")
+        == ids("e", ids=tmp_path / "a/chair/answers.jsonl")
+    )
+    assert world.calls[-1][1] == "Please describe this image in detail."
+
+
+def test_a_scorer_reads_its_data_once(objects):
+    scorer = Scorer("chair", data=objects)
+    first = scorer(CAPTIONS)
+    objects.unlink()
+    assert scorer(iter(CAPTIONS)) == first
+
+
+def test_the_published_figure_is_shown_when_at_hand(shared, monkeypatch, tmp_path):
+    monkeypatch.setenv("NLTK_DATA", str(shared / "chair/nltk_data"))
+    monkeypatch.setattr("nltk.data.path", [str(shared / "chair/nltk_data")])
+    (tmp_path / "chair").mkdir()
+    for name in ("chair.pkl", "synonyms.txt"):
+        (tmp_path / "chair" / name).symlink_to(shared / "chair" / name)
+    done = sightcheck(
+        "score", "chair", shared / "chair/captions/llava-1.5_greedy.jsonl", "--data-dir", tmp_path
+    )
+    assert "The published protocol (opera) gives chair_s 45.0" in done.out

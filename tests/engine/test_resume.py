@@ -1,0 +1,166 @@
+import resource
+import signal
+import threading
+
+import pytest
+from support import world
+from support.command import read_lines, refusal, sightcheck, start
+from support.servers import OpenAIServer, Status
+
+from sightcheck import run
+from sightcheck.files.folder import locked
+
+CONCURRENCY = 3
+
+
+@pytest.fixture
+def data(tmp_path):
+    world.calls.clear()
+    return world.write_pope(tmp_path / "pope", 12)
+
+
+def answer(asked):
+    return "Yes" if len(asked.prompt) % 2 else "No"
+
+
+def remote(server, data, out):
+    model = ("--model", "openai:m", "--base-url", server.url, "--concurrency", CONCURRENCY)
+    return ("run", "pope", *model, "--data", data, "--out", out, "--json")
+
+
+def test_identical_requests_are_asked_once_and_an_image_at_a_time(data, tmp_path):
+    result = run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"]
+    assert (result.counts["items"], len(world.calls), len(set(world.calls))) == (72, 48, 48)
+    assert [number for number, _ in world.calls] == sorted(number for number, _ in world.calls)
+    logged = read_lines(tmp_path / "out/pope/answers.jsonl")
+    assert [row["id"] for row in logged] == [item.id for item in result.items]
+
+
+def test_a_killed_run_resumes_to_the_same_result(data, tmp_path):
+    stops = [(1, signal.SIGKILL), (15, signal.SIGKILL), (30, signal.SIGINT), (44, signal.SIGKILL)]
+    with OpenAIServer(answer) as server:
+        whole = sightcheck(*remote(server, data, tmp_path / "whole")).json
+        needed = len(server.asked)
+        server.asked.clear()
+        for count, (calls, how) in enumerate(stops, 1):
+            reached = threading.Event()
+
+            def until_stopped(asked, calls=calls, reached=reached):
+                if asked.number < calls:
+                    return answer(asked)
+                reached.set()
+                return server.stall()
+
+            server.script = until_stopped
+            with start(*remote(server, data, tmp_path / "out")) as process:
+                assert reached.wait(120)
+                process.send_signal(how)
+                assert "Traceback" not in process.communicate(timeout=60)[1]
+            assert process.returncode == (130 if how == signal.SIGINT else -how)
+            kept = {row["key"] for row in read_lines(tmp_path / "out/pope/answers.jsonl")}
+            assert len(server.asked) - len(kept) <= count * CONCURRENCY
+        server.script = answer
+        resumed = sightcheck(*remote(server, data, tmp_path / "out")).json
+    assert resumed | {"out": None} == whole | {"out": None}
+    assert len(server.asked) <= needed + len(stops) * CONCURRENCY
+
+
+def test_only_failures_are_retried(data, tmp_path):
+    with OpenAIServer(lambda asked: Status(500) if "kite" in asked.prompt else "Yes") as server:
+        command = (*remote(server, data, tmp_path / "out"), "--model-arg", "retries=0")
+        assert sightcheck(*command, status=3).json["counts"]["failed"] == 12
+        server.script = lambda asked: "Yes"
+        server.asked.clear()
+        done = sightcheck(*command)
+    assert len(server.asked) == 8
+    assert done.json["usage"] == {"input_tokens": 48 * 11, "output_tokens": 48 * 3}
+
+
+def test_a_torn_line_loses_one_answer_and_a_damaged_one_is_kept(data, tmp_path):
+    first = run("pope", world.ORACLE, data=data, out=tmp_path)["pope"]
+    log = tmp_path / "pope/answers.jsonl"
+    log.write_bytes(b"\x00\xff not JSON\n" + log.read_bytes()[:-20])
+    world.calls.clear()
+    assert run("pope", world.ORACLE, data=data, out=tmp_path)["pope"] == first
+    assert (len(world.calls), len(read_lines(log))) == (1, 72)
+    assert "not JSON" in read_lines(tmp_path / "pope/earlier.jsonl")[0]["damaged"]
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(data, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    command = (
+        "run",
+        "pope",
+        "--model",
+        world.ORACLE,
+        "--data",
+        data,
+        "--out",
+        tmp_path / "out",
+        "--json",
+    )
+    with start(*command, preexec_fn=small_disk) as process:
+        assert "Cannot write" in process.communicate()[1]
+    assert process.returncode == 2
+    written = (tmp_path / "out/pope/answers.jsonl").read_text().count("\n")
+    done = sightcheck(*command)
+    assert done.values["f1"] == 1
+    assert int(done.err.partition("already holds ")[2].split()[0]) >= written > 10
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"model_args": {"invent": "kite"}}, {"max_new_tokens": 5}, {"instruction": "Be brief."}],
+)
+def test_changed_settings_neither_reuse_nor_overwrite_answers(data, tmp_path, change):
+    first = run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"]
+    run("pope", world.ORACLE, data=data, out=tmp_path / "out", **change)
+    assert len(world.calls) == 96
+    assert run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"] == first
+    assert len(world.calls) == 96
+
+
+def test_a_changed_image_is_asked_about_again(data, tmp_path):
+    run("pope", world.ORACLE, data=data, out=tmp_path / "out")
+    (data / "images" / world.name(1)).write_bytes(world.png(200))
+    run("pope", world.ORACLE, data=data, out=tmp_path / "out")
+    assert [number for number, _ in world.calls[48:]] == [200] * 4
+
+
+def test_scoring_into_a_run_folder_keeps_its_answers_and_settings(data, tmp_path):
+    out = tmp_path / "out"
+    run("pope", world.ORACLE, data=data, out=out)
+    sightcheck("score", "pope", out, "--data", data, "--protocol", "exact", "--out", out)
+    assert world.ORACLE in (out / "run.json").read_text()
+    run("pope", world.ORACLE, data=data, out=out)
+    assert len(world.calls) == 48
+
+
+def test_sampling_is_seeded_by_item(tmp_path):
+    def captions(out, **more):
+        result = run("chair", "py:support.world:sampling", data=data, out=tmp_path / out, **more)
+        return [item.response for item in result["chair"].items]
+
+    data = world.write_objects(tmp_path)
+    first = captions("a")
+    assert len(set(first)) == 4
+    assert captions("b", limit=2) == first[:2]
+    assert not set(captions("a", seed=1)) & set(first)
+
+
+def test_two_runs_cannot_share_a_folder(data, tmp_path):
+    with locked(tmp_path / "out"):
+        command = (
+            "run",
+            "pope",
+            "--model",
+            world.ORACLE,
+            "--data",
+            data,
+            "--out",
+            tmp_path / "out",
+        )
+        assert "Another sightcheck is writing" in refusal(*command)
+    assert not world.calls

@@ -1,0 +1,161 @@
+import gzip
+import json
+import zipfile
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from sightcheck import SightcheckError
+from sightcheck.core import limits
+from sightcheck.files.rows import identifier, image_key
+from sightcheck.files.sheets import write_sheet
+from sightcheck.files.tables import read_rows
+
+ROWS = [{"question_id": 1, "text": 'Yes, "a café";\nnaturally'}, {"question_id": 2, "text": "None"}]
+WANTED = [("1", ROWS[0]["text"]), ("2", "None")]
+JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+CSV = 'question_id,text\n1,"Yes, ""a café"";\nnaturally"\n2,None\n'
+SEMICOLONS = 'Question ID ; TEXT\n1.0;"Yes, ""a café"";\nnaturally"\n 2 ;None\n'
+
+
+def read(path, **fields):
+    return [
+        (identifier(r.get("question_id", "id")), r.text("text", "value"))
+        for r in read_rows(path, fields)
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        JSONL.encode(),
+        JSONL.encode("utf-8-sig"),
+        JSONL.encode("utf-16"),
+        JSONL.encode("utf-16-be"),
+        JSONL.replace("}\n", "}\r\n\r\n").encode(),
+        b"".join(line.encode("utf-8-sig") for line in JSONL.splitlines(keepends=True)),
+        gzip.compress(JSONL.encode()),
+        json.dumps(ROWS).encode(),
+        json.dumps(ROWS, indent=2).encode(),
+        "".join(json.dumps(row, indent=2) for row in ROWS).encode(),
+        "".join(json.dumps(row) for row in ROWS).encode(),
+        json.dumps({"model": "m", "annotations": ROWS}).encode(),
+        json.dumps({str(row["question_id"]): row["text"] for row in ROWS}).encode(),
+        json.dumps({k: {str(n): r[k] for n, r in enumerate(ROWS)} for k in ROWS[0]}).encode(),
+        json.dumps({"columns": [*ROWS[0]], "data": [[*r.values()] for r in ROWS]}).encode(),
+        CSV.encode(),
+        CSV.encode("cp1252"),
+        CSV.replace("\n", "\r\n").encode("utf-16"),
+        f"Results, second try\n\n{CSV},\n\n".encode(),
+        f"[draft] results\n{CSV}".encode(),
+        CSV.replace("\n2,", "\nquestion_id,text\n2,").encode(),
+        SEMICOLONS.encode(),
+        f"sep=;\n{SEMICOLONS}".encode(),
+        'question_id\ttext\n1\t"Yes, ""a café"";\nnaturally"\n2\tNone\n'.encode(),
+    ],
+    ids=lambda content: repr(content[:24]),
+)
+def test_every_way_of_saving_a_table_reads_the_same(tmp_path, content):
+    (tmp_path / "answers.json").write_bytes(content)
+    assert read(tmp_path / "answers.json") == WANTED
+
+
+def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this run"])
+    sheet = book.create_sheet("results")
+    for row in (
+        ["POPE"],
+        [],
+        [None, "Question_ID", "Text"],
+        [None, 1.0, ROWS[0]["text"]],
+        [],
+        [None, "2", "None"],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx") == WANTED
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(SightcheckError, match="several tables"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_parquet(tmp_path):
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet") == WANTED
+
+
+def test_written_sheets_hold_text_not_formulas(tmp_path):
+    texts = ["=1+1", "bell\x07", "+cmd|' /C calc'!A0", "_x0041_"]
+    write_sheet(tmp_path / "a.xlsx", [["id", "text"], *enumerate(texts)])
+    assert [text for _, text in read(tmp_path / "a.xlsx")] == texts
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["B2"].data_type == "s"
+
+
+def test_fields_can_be_named_and_nested():
+    rows = [{"qid": 7, "text": "the question", "out": {"said": "Yes"}}]
+    assert read(rows, id="qid", text="out.said") == [("7", "Yes")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no rows"),
+        (b'{"id": 1}\n{"id": 2, "te', "line 2: not valid JSON"),
+        (b'{"id": 1}\n{"id": 2,,}\n{"id": 3}\n', "line 2: not valid JSON"),
+        (b"id,text\n1,Yes, a dog\n", "row 2: 3 cells under a header of 2"),
+        (b'id,text\n1,"Yes\n2,No\n', "row 2: unexpected end"),
+        (b"id,text,Text\n1,a,b\n", "two columns are named text"),
+        ("id,text\n1,图中有一只狗\n".encode("gbk"), "Save it as UTF-8"),
+        (gzip.compress(JSONL.encode())[:-12], "cannot be read"),
+        (b"PK\x03\x04 and no more", "not a whole xlsx"),
+        (b"PAR1 and no more", "not whole parquet"),
+        (b"\x80\x04K\x01.", "pickle"),
+        (b'{"id": 1, "text": ' + b"[" * 100 + b"1" + b"]" * 100 + b"}", "depth is over the limit"),
+        (b"[" * 200_000, "depth is over the limit"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_bad_files_are_named_with_the_cause(tmp_path, content, message):
+    (tmp_path / "bad").write_bytes(content)
+    with pytest.raises(SightcheckError, match=message) as caught:
+        read(tmp_path / "bad")
+    assert str(tmp_path / "bad") in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("limit", "pack", "message"),
+    [
+        ("FILE_BYTES", bytes, "size in bytes"),
+        ("LINE_CHARACTERS", bytes, "line's length"),
+        ("UNPACKED_BYTES", gzip.compress, "unpacked size"),
+    ],
+)
+def test_limits(tmp_path, monkeypatch, limit, pack, message):
+    monkeypatch.setattr(limits, limit, 1000)
+    (tmp_path / "big").write_bytes(pack(b"id,text\n1," + b"a" * 5000))
+    with pytest.raises(SightcheckError, match=f"{message}.* over the limit of 1,000"):
+        read(tmp_path / "big")
+
+
+def test_a_workbook_that_unpacks_too_far_is_not_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/workbook.xml", " " * 5000)
+    with pytest.raises(SightcheckError, match="unpacked size"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_spellings_of_one_id():
+    assert {identifier(value) for value in ("12", 12, 12.0, " 012 ", "12.0", "12,0")} == {"12"}
+    assert [identifier(value) for value in (0, "100", "12.5", "c1-ecd")] == [
+        "0",
+        "100",
+        "12.5",
+        "c1-ecd",
+    ]
+    names = ("42", "42.0", "COCO_val2014_000000000042.jpg", "000000000042.JPG", r"C:\coco\42.png")
+    assert {image_key(name) for name in names} == {"42"}

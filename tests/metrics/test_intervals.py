@@ -1,0 +1,46 @@
+import pytest
+
+from sightcheck import score
+from sightcheck.metrics.intervals import holm
+from sightcheck.metrics.student import critical_value, two_sided_p
+
+
+def accuracy(right, wrong, per_image=1):
+    rows = [
+        {"id": f"{image}-{n}", "image": f"{image}.jpg", "label": "yes", "response": said}
+        for image, said in enumerate(["Yes"] * right + ["No"] * wrong)
+        for n in range(per_image)
+    ]
+    found = score("pope", rows).metrics["accuracy"]
+    return found.low, found.high
+
+
+@pytest.mark.parametrize(
+    ("freedom", "t"),
+    [(1, 12.7062), (2, 4.3027), (5, 2.5706), (30, 2.0423), (499, 1.9647), (10**6, 1.96)],
+)
+def test_students_t_matches_the_tables(freedom, t):
+    assert critical_value(0.05, freedom) == pytest.approx(t, abs=1e-4)
+    assert two_sided_p(-t, freedom) == pytest.approx(0.05, abs=1e-5)
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_a_large_sample_gets_the_textbook_interval():
+    assert accuracy(200, 200) == pytest.approx((0.451, 0.549), abs=0.006)
+
+
+def test_questions_on_one_image_are_not_independent_evidence():
+    assert accuracy(50, 50, per_image=10) == pytest.approx(accuracy(50, 50))
+
+
+@pytest.mark.parametrize(("right", "low"), [(1, 0), (3, 0.292), (20, 0.832), (500, 0.9926)])
+def test_no_variation_gives_the_exact_binomial_bound_not_a_point(right, low):
+    assert accuracy(right, 0, per_image=3) == pytest.approx((low, 1), abs=1e-3)
+
+
+def test_an_unbounded_metric_that_does_not_vary_has_no_upper_end():
+    rows = [{"image": n, "objects": ["dog"], "caption": "A dog."} for n in range(3)]
+    assert vars(score("chair", rows).metrics["length"]) == {"value": 2, "low": 0, "high": None}

@@ -31,7 +31,7 @@ def script(asked):
 with OpenAIServer(script, latency={LATENCY}) as server:
     print(server.url, flush=True)
     sys.stdin.read()
-    print(len(server.asked), server.peak)
+    print(len(server.asked), server.peak, server.asked[-1].at - server.asked[0].at + {LATENCY})
 """
 
 
@@ -53,7 +53,7 @@ def measure(images: int = IMAGES) -> list[Ratio]:
             concurrency=CONCURRENCY,
         )["pope"]
         seconds = time.perf_counter() - start
-        calls, peak = map(int, server.communicate()[0].split())
+        calls, peak, calling = map(json.loads, server.communicate()[0].split())
     if not result.complete or calls != images * QUESTIONS or peak > CONCURRENCY:
         raise RuntimeError(f"Not a fair run: {calls} calls, {peak} at once, {result.counts}.")
     return [
@@ -62,7 +62,8 @@ def measure(images: int = IMAGES) -> list[Ratio]:
             "concurrency / latency",
             measured=calls / seconds / (CONCURRENCY / LATENCY),
             target=0.9,
-            note=f"{calls:,} calls with an image each in {seconds:.1f} s, scoring included",
+            note=f"{calls:,} calls with an image each took {calling:.1f} s, "
+            f"and the whole run with its report {seconds:.1f} s",
         )
     ]
 

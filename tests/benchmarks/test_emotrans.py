@@ -224,10 +224,14 @@ def test_every_bad_row_is_named_but_a_damaged_clip_is_left_to_its_questions(tabl
         "person A has change_times but": {"task": "ECD", "answer": 0, "change_times": [1]},
         "its clip": {"task": "ECD", "answer": 1},
         "its time of 9 s is past": {"task": "NEP", "answer": "fear", "until": 9, "video": clip},
+        "it has no until": {"task": "NEP", "answer": "fear", "video": clip},
     }
     damaged = {"task": "NEP", "answer": "fear", "until": 9, "video": "damaged.mp4"}
-    with pytest.raises(SightcheckError, match="8 questions cannot be used") as raised:
-        load(table(*faults.values(), damaged), needs_media=True)
+    with pytest.raises(SightcheckError, match="9 questions cannot be used") as raised:
+        load(
+            table(*faults.values(), damaged, {"task": "ECD", "answer": 1, "video": clip}),
+            needs_media=True,
+        )
     for line, fault in enumerate(faults, 1):
         assert f"line {line}: {fault}" in str(raised.value)
 

@@ -1,5 +1,6 @@
 """The values in a question's row. Each function raises ValueError with the cause and the mend."""
 
+import contextlib
 import math
 import re
 from collections.abc import Mapping
@@ -32,7 +33,7 @@ def people(cell: Any, answer: Any) -> dict[str, str]:
     described = _present(cell) if isinstance(cell, Mapping) else {}
     if not described or not all(isinstance(text, str) for text in described.values()):
         raise ValueError('its people are not ids with descriptions. Give {"A": "the man in red"}.')
-    return {who: " ".join(text.split()) for who, text in described.items()}
+    return {who: " ".join(text.split()) for who, text in sorted(described.items())}
 
 
 def truth(task: Task, cell: Any, described: Mapping[str, str]) -> dict[str, Any]:
@@ -71,8 +72,9 @@ def per_person(cell: Any, described: Mapping[str, str], name: str) -> dict[str, 
 
 def seconds(cell: Any, name: str) -> float:
     """A number of seconds, or a time such as 0:01.5."""
-    if type(cell) in (int, float) and 0 <= cell < 1e9:
-        return float(cell)
+    with contextlib.suppress(ValueError):
+        if 0 <= (number := float(as_text(cell))) < math.inf:
+            return number
     if not (clock := _CLOCK.fullmatch(as_text(cell).strip())):
         raise ValueError(f"its {name} has {as_text(cell)[:30]!r}. Give seconds, such as 1.8.")
     hours, minutes, rest = (float(part.replace(",", ".")) for part in clock.groups("0"))

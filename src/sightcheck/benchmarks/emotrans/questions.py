@@ -36,7 +36,7 @@ def load(setup: Setup, tasks: Collection[Task]) -> Dataset:
         except SightcheckError as fault:
             faults.append(str(fault))
     if setup.needs_media:
-        faults += _clip_faults(made)
+        faults += [*_clip_faults(made), *_leaks(made)]
     if faults:
         more = [f"... and {len(faults) - _MOST_NAMED:,} more"] if faults[_MOST_NAMED:] else []
         heading = [f"{len(faults):,} questions cannot be used."] if faults[1:] else []
@@ -153,6 +153,14 @@ def _exists(path: Path) -> bool:
         return path.exists()
     except OSError:  # a name that is too long
         return False
+
+
+def _leaks(made: Sequence[tuple[Row, Item]]) -> Iterator[str]:
+    """A clip that other tasks ask about holds the change, so NEP cannot be shown all of it."""
+    whole = {item.cluster for _, item in made if item.extra["task"] != "NEP"}
+    for row, item in made:
+        if item.extra["task"] == "NEP" and "until" not in item.extra and item.cluster in whole:
+            yield f"{row.where}: it has no until, so its clip would show the answer. Add the time."
 
 
 def _clip_faults(made: Iterable[tuple[Row, Item]]) -> Iterator[str]:

@@ -85,10 +85,11 @@ def mmbench(data: Path, questions: int = 5) -> list[Ratio]:
     return [_side_by_side(name, IMAGE_MODEL, items, 3)]
 
 
-def emotrans(data: Path, clips: int = 2, frames: int = 4) -> list[Ratio]:
+def emotrans(data: Path, clips: int = 2, frames: int = 2) -> list[Ratio]:
     items = limited(_items("emotrans", data / "emotion/questions.jsonl"), clips)
     name = f"EmoTrans, {clips} clips of {frames} frames"
-    with closing(Projector(VideoOptions(frames=frames), frozenset({"frames"}))) as projector:
+    options = VideoOptions(frames=frames, sound=False)  # the model has no ears
+    with closing(Projector(options, frozenset({"frames"}))) as projector:
         return [_side_by_side(name, VIDEO_MODEL, items, 2, projector)]
 
 

@@ -22,7 +22,8 @@ class Question:
 class PlainLoop:
     def __init__(self, name: str, tiling: bool) -> None:
         logging.disable_progress_bar()
-        self._processor = AutoProcessor.from_pretrained(name, do_image_splitting=tiling)
+        self._processor = AutoProcessor.from_pretrained(name)
+        self._processor.image_processor.do_image_splitting = tiling
         self._model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
         self._passes: list[float] = []  # when each forward pass of the latest answer ended
         self._model.register_forward_hook(lambda *_: self._passes.append(perf_counter()))

@@ -1,8 +1,11 @@
 import csv
 import json
 import random
+import subprocess
+import sys
 
 import pytest
+from support.servers import OpenAIServer
 
 import sightcheck
 from sightcheck.benchmarks.emotrans import EmoTrans
@@ -288,3 +291,25 @@ def test_synthetic_clips_are_named_so_and_what_was_sent_is_noted(drawn):
         "Of 9 questions, the model got 2 frames with 9; a transcript from the data with 9.",
         "The sound was not sent with 9 of them: the model takes no sound.",
     ]
+
+
+def test_a_run_with_a_served_model_a_judge_and_a_damaged_clip(tmp_path):
+    data = write_clips(tmp_path)
+    (tmp_path / "gloomy.mp4").write_text("not video")
+
+    def script(asked):
+        return '{"score": 4, "reason": "Close."}' if asked.schema else "Happy."
+
+    with OpenAIServer(script) as server:
+        flags = f"""
+            --model openai:m --base-url {server.url} --judge openai:j --judge-base-url {server.url}
+            --frames 3 --option bertscore_model=none --json
+        """
+        command = [sys.executable, "-m", "sightcheck", "run", "emotrans", *flags.split()]
+        done = subprocess.run([*command, "--data", data], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 3, done.stderr
+    result = json.loads(done.stdout)
+    assert (result["counts"]["failed"], result["metrics"]["llm_score"]["value"]) == (2, 4)
+    assert result["metrics"]["nep"]["value"] == 50
+    assert [len(asked.media) for asked in server.asked if not asked.schema] == [3] * 7
+    assert "the model got 3 frames with 7" in " ".join(result["notes"])

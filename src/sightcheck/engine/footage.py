@@ -57,7 +57,6 @@ class Projector:
         self._options = options
         self._count = None if options.fps else options.frames or DEFAULT_FRAMES
         self._whole = "file" in takes
-        self._shows_frames = "frames" in takes or not self._whole
         self._hears = options.sound and "sound" in takes
         transcriber = None if self._hears else options.transcriber
         self._whisper = Whisper(transcriber) if transcriber else None
@@ -105,7 +104,7 @@ class Projector:
 
     def _view(self, clip: ClipFile, footage: Footage, heard: str | None, has_sound: bool) -> View:
         sent: dict[str, Any] = {
-            "frames": list(footage.times) if self._shows_frames else [],
+            "frames": [] if self._whole else list(footage.times),  # a file goes in their place
             "sound": 0 if footage.sound is None else round(len(footage.sound) / SAMPLE_RATE, 3),
             "transcript": None,
             "transcript_source": None,

@@ -89,6 +89,15 @@ def test_the_command(tmp_path):
     assert "not an output folder" in refusal("compare", base, tmp_path)
 
 
+def test_a_report_compares_the_runs_that_it_can(tmp_path):
+    for name, count in (("base", 200), ("short", 150), ("other", 200)):
+        pope(range(len(name)), count, out=tmp_path / name)
+    sightcheck("report", *(tmp_path / n for n in ("base", "short", "other")), "--out", tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "base and short are not on the same items" in page
+    assert "No detectable difference" in page
+
+
 def test_published_captions(shared, tmp_path, monkeypatch):
     monkeypatch.setattr("nltk.data.path", [str(shared / "chair/nltk_data")])
     settings = {

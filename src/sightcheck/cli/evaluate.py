@@ -10,8 +10,9 @@ from sightcheck.cli import flags
 from sightcheck.core.errors import log
 from sightcheck.core.result import Result
 from sightcheck.files.folder import REPORT, open_runs
+from sightcheck.scoring.compare import compare_where_possible
 from sightcheck.workflow.choices import model_spec
-from sightcheck.workflow.report import compare_where_possible, write_report
+from sightcheck.workflow.report import write_report
 from sightcheck.workflow.score import score_answers
 
 

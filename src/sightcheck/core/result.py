@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sightcheck.core.metric import Better
 from sightcheck.core.model import Finish
+from sightcheck.core.questions import gist
 
 Status = Literal["ok", "unparsed", "failed", "missing"]
 
@@ -56,6 +57,11 @@ class Outcome:
     medium: str | None  # the path of the image or clip
     counts: Mapping[str, float]
     detail: Mapping[str, Any]
+
+    def same_item(self, other: Outcome) -> bool:
+        """Whether another run's outcome with this id is about the same question and truth."""
+        questions = {gist(self.question), gist(other.question)} - {""}  # a file may not say
+        return self.truth == other.truth and len(questions) < 2
 
 
 @dataclass(frozen=True)

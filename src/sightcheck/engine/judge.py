@@ -30,7 +30,7 @@ class ModelJudge:
         self._model = model
         self._planner = Planner(model.identity, model.repeatable, seed=0)
         self._cache = cache_folder / f"{digest(model.identity)}.jsonl"
-        self._served: set[str] = set()
+        self._served: set[tuple[str, str]] = set()  # each model that served, at what temperature
         self._usage: Counter[str] = Counter()
 
     def try_out(self, image: ImageFile | None) -> None:
@@ -49,21 +49,25 @@ class ModelJudge:
         for row in journal.read(self._cache):
             if waiting.pop(row.get("key", ""), None):
                 verdicts[row["key"]] = Verdict(row["value"], tuple(row["replies"]))
-                self._served.add(row["served_by"])
+                self._served.add((row["served_by"], row["temperature"]))
         if waiting:
             verdicts |= self._ask(waiting)
         return [verdicts[call.request.key] for call in calls]
 
     def describe(self) -> Mapping[str, str]:
-        temperature = self._model.temperature
+        served = "+".join(sorted({model for model, _ in self._served}))
         return {
             "judge": str(self._model.spec),
-            **({"served": "+".join(sorted(self._served))} if self._served else {}),
-            "t": "default" if temperature is None else f"{temperature:g}",
+            **({"served": served} if served else {}),
+            "t": "+".join(sorted({t for _, t in self._served})) or self._temperature(),
         }
 
     def usage(self) -> dict[str, int]:
         return dict(self._usage)
+
+    def _temperature(self) -> str:
+        """Asked at each verdict, since a back end drops a temperature that its server rejects."""
+        return "default" if self._model.temperature is None else f"{self._model.temperature:g}"
 
     def _call(self, inquiry: Inquiry) -> Call:
         return self._planner.call("", inquiry.prompt, inquiry.image, _TOKENS, inquiry.schema)
@@ -104,10 +108,10 @@ class ModelJudge:
         except InvalidVerdict as fault:
             error = f"the judge's reply was not valid in {len(replies)} tries: {fault}"
             return Verdict(None, replies, error), str(fault)
-        served = reply.served_by or str(self._model.spec)
-        self._served.add(served)
-        row = {"key": reply.key, "value": value, "replies": replies, "served_by": served}
-        journal.append(self._cache, [row])
+        served, temperature = reply.served_by or str(self._model.spec), self._temperature()
+        self._served.add((served, temperature))
+        row = {"key": reply.key, "value": value, "replies": replies}
+        journal.append(self._cache, [row | {"served_by": served, "temperature": temperature}])
         return Verdict(value, replies), ""
 
 

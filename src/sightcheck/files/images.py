@@ -1,6 +1,7 @@
 """Checks and decodes image files. Nothing but an image that decodes gets past here."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,16 @@ def decode_image(path: Path) -> Picture:
         if plain and image.format in _ENDINGS and data.endswith(_ENDINGS[image.format]):
             return Picture(image.convert("RGB"), (Image.MIME[image.format], data))
         return Picture(_as_rgb(ImageOps.exif_transpose(image) or image))
+
+
+def thumbnail(path: Path, side: int) -> Image.Image:
+    """The image within a square. A JPEG is decoded at no more than the size that takes."""
+    with _opened(path) as (image, _):
+        shrink = side / max(image.size)
+        image.draft(None, (math.ceil(image.width * shrink), math.ceil(image.height * shrink)))
+        small = _as_rgb(ImageOps.exif_transpose(image) or image)
+    small.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1)
+    return small
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -77,6 +77,7 @@ class Terminal:
         self._line(
             "detectable: the smallest true difference this sample would find 4 times in 5.", "dim"
         )
+        self._line("With several runs, p and the verdict are corrected for their number.", "dim")
         for name, (base, other) in comparison.settings.items():
             self._line(f"Differs in {name}: {base} -> {other}")
         self._line("")

@@ -8,7 +8,6 @@ from sightcheck.core.benchmark import Setup
 from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.metric import Better
 from sightcheck.core.plugins import benchmark_class
-from sightcheck.core.questions import gist
 from sightcheck.core.result import NO_DIFFERENCE, Comparison, Difference, Outcome, Result, Run
 from sightcheck.metrics.intervals import ALPHA, difference, holm
 from sightcheck.metrics.tally import Counts, Resampling, Tally
@@ -34,6 +33,20 @@ def compare_runs(
             [_compare(name, base, o, intersect, seed) for o in others if name in o.results]
         )
     ]
+
+
+def compare_where_possible(runs: Sequence[Run]) -> tuple[list[Comparison], list[str]]:
+    """Each later run against the first, and the reason wherever that cannot be done."""
+    comparisons, reasons = [], []
+    for name in runs[0].results:
+        family = []
+        for other in (run for run in runs[1:] if name in run.results):
+            try:
+                family.append(_compare(name, runs[0], other, intersect=False, seed=0))
+            except SightcheckError as error:
+                reasons.append(f"Not compared. {error}")
+        comparisons += _judged(family)
+    return comparisons, reasons
 
 
 def _compare(name: str, base: Run, other: Run, intersect: bool, seed: int) -> Comparison:
@@ -88,16 +101,18 @@ def _pairs(who: str, first: Result, second: Result, intersect: bool) -> Pairs:
         for result in (first, second)
     )
     shared = [(outcome, theirs[key]) for key, outcome in ours.items() if key in theirs]
-    pairs = [(a, b) for a, b in shared if _same_item(a, b)]
+    pairs = [(a, b) for a, b in shared if a.same_item(b)]
     if not pairs or (not intersect and not len(pairs) == len(ours) == len(theirs)):
         groups = {
             "answered only in the first": [key for key in ours if key not in theirs],
             "answered only in the second": [key for key in theirs if key not in ours],
-            "with another question or truth": [a.id for a, b in shared if not _same_item(a, b)],
+            "with another question or truth": [a.id for a, b in shared if not a.same_item(b)],
         }
         listed = "; ".join(f"{len(k):,} {what} ({some(k)})" for what, k in groups.items() if k)
         mend = (
-            f"Add --intersect to use the {len(pairs):,} they share." if pairs else "None is shared."
+            f"`compare --intersect` uses the {len(pairs):,} they share."
+            if pairs
+            else "None is shared."
         )
         raise SightcheckError(f"{who} are not on the same items: {listed or 'no answers'}. {mend}")
     return pairs
@@ -111,11 +126,6 @@ def _counts(pairs: Pairs) -> list[list[Counts]]:
         [Counts(like.cluster, o.slices, o.counts) for like, o in zip(coarser, side, strict=True)]
         for side in sides
     ]
-
-
-def _same_item(a: Outcome, b: Outcome) -> bool:
-    asked = (gist(a.question), gist(b.question))
-    return a.truth == b.truth and (asked[0] == asked[1] or not all(asked))
 
 
 def _differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sightcheck.core.questions import gist
 from sightcheck.core.result import Outcome
 from sightcheck.report.html.cards import Card, card, verdict
 from sightcheck.report.html.plots import Results
@@ -70,16 +69,12 @@ def _joined(results: Results) -> list[Answers]:
         for outcome in result.items:
             namesakes = by_id.setdefault(outcome.id, [])
             for answers in namesakes:
-                if run not in answers and all(_alike(outcome, o) for o in answers.values()):
+                if run not in answers and all(map(outcome.same_item, answers.values())):
                     answers[run] = outcome
                     break
             else:
                 namesakes.append({run: outcome})
     return [answers for namesakes in by_id.values() for answers in namesakes]
-
-
-def _alike(a: Outcome, b: Outcome) -> bool:
-    return a.truth == b.truth and len({gist(a.question), gist(b.question)} - {""}) < 2
 
 
 def _encode(value: Any) -> str:

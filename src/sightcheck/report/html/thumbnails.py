@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image
 
 from sightcheck.core.errors import MediaError, SightcheckError
-from sightcheck.files.images import decode_image
+from sightcheck.files.images import thumbnail
 from sightcheck.files.video import film_strip
 
 _SIDE = 320
@@ -66,7 +66,8 @@ class Thumbnails:
         self._decoded += size
         start = time.monotonic()
         try:
-            picture, timing = _strip(path) if _CLIP.fullmatch(path.suffix) else _small(path)
+            is_clip = _CLIP.fullmatch(path.suffix)
+            picture, timing = _strip(path) if is_clip else (thumbnail(path, _SIDE), {})
             return {"source": self._store(picture), **timing}
         except MediaError:
             return {"absent": "not decodable"}
@@ -84,12 +85,6 @@ class Thumbnails:
             self.sources[source] = len(self.sources)
             self._stored += len(source)
         return self.sources[source]
-
-
-def _small(path: Path) -> tuple[Image.Image, dict[str, float]]:
-    picture = decode_image(path).pixels
-    picture.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR, reducing_gap=1)
-    return picture, {}
 
 
 def _strip(path: Path) -> tuple[Image.Image, dict[str, float]]:

@@ -22,7 +22,7 @@ _LAYERS = {
     "distilbert-base-uncased": 5,
     "deberta-xlarge-mnli": 40,
 }
-_BATCH_TOKENS = {"cpu": 768, "cuda": 16_384}  # small batches pad little and stay in a CPU's cache
+_BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}  # small batches pad little and stay in a CPU's cache
 _HELD_TOKENS = 100_000  # whose vectors are in memory at once
 
 Tokens = tuple[int, ...]

@@ -13,7 +13,8 @@ import sightcheck
 from sightcheck.core.errors import ModelError, SightcheckError
 from sightcheck.core.media import Picture
 from sightcheck.core.model import Group, ModelSpec, Request
-from sightcheck.engine.cluster import ATTEMPTS, Cluster, divide, private_ray
+from sightcheck.engine.cluster import Cluster, divide, private_ray
+from sightcheck.engine.cluster.driver import ATTEMPTS
 from sightcheck.models.python import Python
 
 MODEL = """

@@ -144,6 +144,10 @@ class Benchmark(ABC, Generic[S]):
         """What it reads when no data is named: what `sightcheck data` fetches and lists."""
         return ()
 
+    def unavailable(self, items: Sequence[Item]) -> Mapping[str, str]:
+        """Metrics that will be skipped for want of an extra or a model, with the reason."""
+        return {}
+
     def adopt(self, dataset: Dataset) -> Dataset | None:
         """Another protocol's items as this one has them, if scoring them here as well is cheap
         and needs no download. The published figure is then shown beside the result."""

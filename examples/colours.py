@@ -1,6 +1,7 @@
 """A whole benchmark: name an image's main colour. Its data is rows of id, image and colour."""
 
-from sightcheck.benchmarks.answers import join_by_id, read_answers
+from sightcheck.benchmarks.answers import read_answers
+from sightcheck.benchmarks.joins import join_by_id
 from sightcheck.core.benchmark import Benchmark, Dataset, Item, Mark, Marking
 from sightcheck.core.metric import mean
 from sightcheck.files.image_finder import ImageFinder

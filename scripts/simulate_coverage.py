@@ -13,7 +13,7 @@ from collections import Counter
 import numpy as np
 
 import sightcheck
-from sightcheck.benchmarks.mme.questions import TASKS
+from sightcheck.benchmarks.mme.tasks import TASKS
 
 THINGS = ("dog", "cat", "bus", "kite", "pizza", "bench")
 

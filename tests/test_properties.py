@@ -32,7 +32,12 @@ def rows_of(benchmark, responses):
     def row(n):
         label = ("yes", "no")[n % 2]
         return {
-            "pope": {"id": n, "image": f"{n // 3}.jpg", "label": label, "split": "ab"[n % 4 // 2]},
+            "pope": {
+                "id": n,
+                "image": f"{n // 3}.jpg",
+                "label": label,
+                "split": ("random", "popular")[n % 4 // 2],
+            },
             "chair": {"image": n, "objects": ["dog", "bus"][: n % 3]},
             "mme": {
                 "image": f"{n // 2}.jpg",

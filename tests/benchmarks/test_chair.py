@@ -146,6 +146,27 @@ def test_images_are_drawn_by_seed_and_recorded(tmp_path):
     assert world.calls[-1][1] == "Please describe this image in detail."
 
 
+def test_the_prompt_is_not_taken_for_the_caption(objects):
+    rows = [{"image": 1, "text": "Please describe this image in detail.", "answer": "A dog."}]
+    assert values(score("chair", rows, data=objects))["chair_s"] == 100
+
+
+def test_a_caption_file_s_own_truth_must_agree_with_itself():
+    with pytest.raises(SightcheckError, match="row 2"):
+        score(
+            "chair",
+            [{"image": 1, "objects": [name], "caption": "A dog."} for name in ("dog", "cat")],
+        )
+
+
+def test_an_unfinished_run_is_incomplete(objects, tmp_path):
+    run("chair", world.ORACLE, data=objects, out=tmp_path / "out")
+    log = tmp_path / "out/chair/answers.jsonl"
+    log.write_text(log.read_text().partition("\n")[0])
+    for source in (log, log.parent, tmp_path / "out"):
+        assert score("chair", source, data=objects).counts["missing"] == 3
+
+
 def test_a_scorer_reads_its_data_once(objects):
     scorer = Scorer("chair", data=objects)
     first = scorer(CAPTIONS)

@@ -87,6 +87,12 @@ def test_given_rotations_point_to_their_image_and_chinese_gets_chinese(tmp_path)
         run("mmbench", world.ORACLE, data=write_rows(data, rows[:1]), out=tmp_path / "out")
 
 
+def test_llava_s_rows_hold_the_whole_prompt(tmp_path):
+    data = write_rows(tmp_path / "dev.jsonl", [question(question="An animal is here. Which?")])
+    rows = [{"question_id": 1, "prompt": "A hint.\nAn animal is here. Which?\nA. cat", "text": "A"}]
+    assert score("mmbench", rows, data=data).items[0].correct
+
+
 def test_the_test_split_is_exported_and_not_scored(tmp_path):
     data = write_rows(tmp_path / "test.jsonl", [question(answer=None, split="test")])
     result = run(

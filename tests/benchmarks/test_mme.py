@@ -5,7 +5,7 @@ from support import world
 from support.command import write_rows
 
 from sightcheck import SightcheckError, run, score
-from sightcheck.benchmarks.mme.questions import TASKS
+from sightcheck.benchmarks.mme.tasks import TASKS
 
 
 def pair(number):
@@ -109,6 +109,7 @@ def test_official_folder_with_an_answer_of_two_lines(tmp_path):
     (tmp_path / "OCR.txt").write_text(
         "1.jpg\tA?\tYes\tLet me see.\nThe answer is yes.\n1.jpg\tB?\tNo\t\n"
     )
+    (tmp_path / "results.txt").write_text("total score: 50")
     assert [item.parsed for item in score("mme", tmp_path).items] == ["yes", None]
     (tmp_path / "OCR.txt").write_text("1.jpg\tA?\n")
     with pytest.raises(SightcheckError, match=r"OCR\.txt, line 1: it has 2 cells"):

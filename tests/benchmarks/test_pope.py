@@ -96,7 +96,7 @@ def test_rows_without_ids_pair_by_position_only_if_they_fit(data):
     ("change", "message"),
     [
         ({"question_id": 99}, "line 25: its id is unknown"),
-        ({"text": "no"}, "line 25: adversarial/1 was answered differently at line 1"),
+        ({"text": "no"}, "line 25: adversarial/1 was answered differently at "),
         ({"prompt": "Is there a zebra in the image?"}, "line 25: the data asks 'Is there a cat"),
         ({"image": "COCO_val2014_000000000009.jpg"}, "of image 1"),
         ({"question_id": None}, "line 25: it has no id"),
@@ -132,7 +132,7 @@ def test_an_unusual_field_can_be_named(data, tmp_path):
     assert sightcheck(*command, "--field", "response=said", "--field", "id=qid").values["f1"] == 1
 
 
-def test_lmms_eval_logs_of_three_splits_in_one_file(data):
+def test_lmms_eval_logs_of_three_splits_in_one_file(data, tmp_path, caplog):
     rows = [row for split in OFFSETS for row in world.pope_rows(split)]
     log = [
         {
@@ -145,6 +145,13 @@ def test_lmms_eval_logs_of_three_splits_in_one_file(data):
     ][::-1]
     assert list(score("pope", log).slices["split"]) == ["part 1", "part 2", "part 3"]
     assert score("pope", log, data=data).complete
+    assert score("pope", [*log, log[-1]]) == score("pope", log)
+    assert score("pope", [*log[:15], *log[16:]], data=data).counts["missing"] == 1
+    assert "lacks 1 rows" in caplog.text
+    write_rows(tmp_path / "logs/0_results.json", [{"results": {"pope": 0.5}}])
+    write_rows(tmp_path / "logs/0_samples_pope.jsonl", log)
+    score("pope", tmp_path / "logs", out=tmp_path / "out")
+    assert score("pope", tmp_path / "out", data=data).complete
     old = [
         {"doc": row | {"category": "random"}, "filtered_resps": ["no"], "target": row["label"]}
         for row in rows[:8]
@@ -193,6 +200,7 @@ def test_other_editions_are_named(shared, tmp_path):
     for file, edition in (
         (answers / "llava-13b.jsonl", "8,910"),
         (write_rows(tmp_path / "bare.jsonl", bare), "8,910"),
+        (write_rows(tmp_path / "short.jsonl", bare[:5000]), "8,910"),
         (answers / "vila-13b.xlsx", "5,127"),
     ):
         assert (
@@ -201,6 +209,50 @@ def test_other_editions_are_named(shared, tmp_path):
                 2
             ]
         )
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda row: {"question": row["text"], "answer": row["label"], "model_output": "Yes"},
+        lambda row: {"text": row["text"] + " Respond in one word.", "answer": "Yes"},
+        lambda row: {"text": row["text"], "prompt": row["text"], "answer": "Yes"},
+        lambda row: {"text": row["text"], "pred": "Yes"},
+        lambda row: {"text": "Yes", "pred": 0},
+        lambda row: {"text": "Yes", "category": "coco", "split": "val2014"},
+        lambda row: {"text": "Yes", "category": "coco_pope_random"},
+    ],
+)
+def test_the_response_is_not_confused_with_its_neighbours(data, layout):
+    rows = [{"question_id": row["question_id"], **layout(row)} for row in world.pope_rows("random")]
+    result = score("pope", rows, data=data / "coco_pope_random.json")
+    assert [item.response for item in result.items] == ["Yes"] * 8
+
+
+def test_labels_are_not_silently_taken_for_answers(data):
+    rows = [{"id": row["question_id"], "answer": row["text"]} for row in llava_answers()]
+    assert "equal their labels" in score("pope", rows, data=data).warnings[0]
+    rows = [row | {"llm_reply": "Yes"} for row in rows]
+    with pytest.raises(SightcheckError, match="in answer or in llmreply"):
+        score("pope", rows, data=data)
+    assert (
+        values(score("pope", rows, data=data, fields={"prediction": "llm_reply"}))["yes_ratio"] == 1
+    )
+
+
+def test_only_pope_s_splits_are_splits():
+    rows = [
+        row | {"category": f"thing {row['id']}"} for row in labelled(("yes", "Yes"), ("no", "Yes"))
+    ]
+    result = score("pope", rows)
+    assert (result.slices, values(result)["f1"]) == ({}, 2 / 3)
+
+
+def test_a_folder_of_files_without_ids_pairs_file_by_file(data, tmp_path):
+    for split in OFFSETS:
+        rows = [{"question": row["text"], "answer": "Yes"} for row in world.pope_rows(split)]
+        write_rows(tmp_path / "answers" / split / "answers.json", rows)
+    assert score("pope", tmp_path / "answers", data=data).complete
 
 
 def test_builder(tmp_path):

@@ -10,6 +10,7 @@ from support.servers import OpenAIServer, Say, Status
 
 from sightcheck.core.judging import as_data, reply_schema
 from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
+from sightcheck.files.sources import data_folder
 
 GOOD = json.dumps({"accuracy": 4, "correctness": 3, "detailedness": 2, "reason": "Fair."})
 
@@ -143,6 +144,56 @@ def test_chair_captions_are_reused_and_the_judge_is_tried_first(tmp_path):
         )
         assert sightcheck("run", "rating", *command, *judge, "--json").values["accuracy"] == 4
     assert len(world.calls) == 4
+
+
+def test_silence_gets_the_lowest_score_without_a_call(rate, tmp_path):
+    write_rows(tmp_path / "a.jsonl", [{"id": 1, "caption": "A dog."}, {"id": 2, "caption": " "}])
+    with OpenAIServer(lambda asked: GOOD) as server:
+        done = rate(server)
+    assert (done.values["accuracy"], done.json["counts"]["unparsed"], len(server.asked)) == (
+        2.5,
+        1,
+        1,
+    )
+
+
+def test_a_damaged_cache_is_not_believed(rate):
+    with OpenAIServer(lambda asked: GOOD) as server:
+        rate(server)
+        [cache] = (data_folder() / "verdicts").iterdir()
+        first, second = read_lines(cache)
+        write_rows(cache, [first | {"replies": [GOOD.replace("4", "99")]}, {"key": second["key"]}])
+        assert rate(server).values["accuracy"] == 4
+    assert len(server.asked) == 4
+
+
+def test_a_copy_of_older_captions_is_not_rated_in_silence(tmp_path):
+    out = tmp_path / "out"
+    chair = (
+        "run",
+        "chair",
+        "--model",
+        world.ORACLE,
+        "--data",
+        world.write_objects(tmp_path),
+        "--out",
+        out,
+    )
+    with OpenAIServer(lambda asked: GOOD) as server:
+        rating = (
+            "score",
+            "rating",
+            out,
+            "--judge",
+            "openai:j",
+            "--judge-base-url",
+            server.url,
+            "--out",
+            out,
+        )
+        for command in (chair, rating, rating, (*chair, "--model-arg", "invent=kite")):
+            sightcheck(*command)
+        assert "two different sets of captions" in refusal(*rating)
 
 
 def test_judged_text_cannot_close_its_fence():

@@ -5,7 +5,7 @@ import threading
 import pytest
 from support import world
 from support.command import read_lines, refusal, sightcheck, start
-from support.servers import OpenAIServer, Status
+from support.servers import OpenAIServer, Say, Status
 
 from sightcheck import run
 from sightcheck.files.folder import locked
@@ -148,6 +148,12 @@ def test_sampling_is_seeded_by_item(tmp_path):
     assert len(set(first)) == 4
     assert captions("b", limit=2) == first[:2]
     assert not set(captions("a", seed=1)) & set(first)
+
+
+def test_answers_served_by_two_checkpoints_are_flagged(data, tmp_path):
+    with OpenAIServer(lambda asked: Say("Yes", model=f"step-{asked.number // 30}")) as server:
+        done = sightcheck(*remote(server, data, tmp_path / "out"))
+    assert "served by different models: step-0, step-1" in done.err
 
 
 def test_two_runs_cannot_share_a_folder(data, tmp_path):

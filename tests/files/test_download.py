@@ -106,6 +106,13 @@ def test_run_fetches_only_the_images_it_needs_and_says_so(host, tmp_path):
     assert len(host.asked) == 2
 
 
+def test_a_login_page_is_not_kept_as_an_image(host):
+    host.files[sources.coco_image(1).name] = b"<html>Sign in</html>"
+    with pytest.raises(SightcheckError, match="is no image, and was discarded"):
+        sources.obtain_images([sources.coco_image(1)])
+    assert not list(sources.coco_image(1).parent.glob("*.jpg"))
+
+
 def test_fetch_then_status_then_score_with_no_data_named(host, shared):
     for file in (shared / "pope/questions/9000").iterdir():
         host.files[file.name] = file.read_bytes()

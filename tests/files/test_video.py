@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from support.clips import FUTURE, FUTURE_HZ, PAST_HZ, loudness, shows_future, write_clip
 
+from sightcheck.core import limits
 from sightcheck.core.errors import MediaError
 from sightcheck.files.video import Decoder, film_strip
 
@@ -156,7 +157,7 @@ def test_limits(decoder, tmp_path):
 def test_frames_past_the_memory_limit_are_refused(tmp_path, monkeypatch):
     from sightcheck.files import video_worker
 
-    monkeypatch.setattr(video_worker, "KEPT_PIXELS", 64 * 48 * 5)
+    monkeypatch.setattr(limits, "FRAME_PIXELS", 64 * 48 * 5)
     with pytest.raises(MediaError, match="Lower --frames or --fps"):
         video_worker.decode(write_clip(tmp_path / "a.mp4"), [None], 6, *[None] * 5)
 

@@ -95,7 +95,7 @@ def test_bertscore_of_empty_odd_and_long_text(scorer):
 
 def test_bertscore_names_what_is_wrong_with_its_encoder(tmp_path):
     with pytest.raises(SightcheckError, match="bertscore_layer=N"):
-        BertScorer("someone/encoder")
+        BertScorer(ENCODER, 0).config()
     with pytest.raises(SightcheckError, match="has 12 layers"):
         BertScorer(ENCODER, 17).score([("a", "b")])
     with pytest.raises(EncoderUnavailable):

@@ -1,8 +1,15 @@
+import json
 from pathlib import Path
 
 import pytest
 from support import world
 from support.command import read_lines, refusal, sightcheck, start
+
+from sightcheck import SightcheckError, run
+
+
+def responses(out):
+    return {row["response"] for row in read_lines(Path(out, "pope/answers.jsonl"))}
 
 
 @pytest.fixture
@@ -42,7 +49,11 @@ def test_a_callable_can_take_all_of_an_images_prompts(command):
 
 @pytest.mark.parametrize(
     ("body", "error"),
-    [("1 / 0", "ZeroDivisionError: division by zero"), ("None", "it returned None")],
+    [
+        ("1 / 0", "ZeroDivisionError: division by zero"),
+        ("None", "it returned None"),
+        ("__import__('sys').exit(0)", "SystemExit"),
+    ],
 )
 def test_a_fault_in_the_callable_is_a_failed_call(command, body, error):
     done = sightcheck(*command(f"def answer(image, prompt):\n    return {body}"), status=3)
@@ -65,17 +76,59 @@ def test_a_callable_that_cannot_serve_is_found_first(command, source, message):
     assert not Path("out").exists()
 
 
-def test_editing_the_method_or_what_it_imports_gives_new_answers(command):
-    def said(helper, suffix=""):
-        Path("helper.py").write_text(f"def say():\n    return {helper!r}\n")
-        source = f"from helper import say\ndef answer(image, prompt):\n    return say(){suffix}\n"
-        with start(*command(source)) as process:
-            process.communicate()
-        return {row["response"] for row in read_lines(Path("out/pope/answers.jsonl"))}
+@pytest.mark.parametrize(
+    ("file", "statement", "use"),
+    [
+        ("words.py", "from words import WORD", "WORD"),
+        ("loose/inner.py", "import json, loose.inner", "loose.inner.WORD"),
+        ("nested/deep.py", "from nested import (\n    deep as d,  # the words\n)", "d.WORD"),
+    ],
+)
+def test_editing_what_the_method_imports_gives_new_answers(command, file, statement, use):
+    Path(file).parent.mkdir(exist_ok=True)
+    for word, suffix in (("Yes", ""), ("No", ""), ("No", ".")):
+        Path(file).write_text(f"WORD = {word!r}")
+        sightcheck(
+            *command(f"{statement}\ndef answer(image, prompt):\n    return {use} + {suffix!r}")
+        )
+        assert responses("out") == {word + suffix}
 
-    assert said("Yes") == {"Yes"}
-    assert said("No") == {"No"}
-    assert said("No", " + '.'") == {"No."}
+
+def test_two_files_of_one_name_are_two_models(command):
+    data = command("")[4:6]
+    for folder, word in (("a", "Yes"), ("b", "No")):
+        Path(folder).mkdir()
+        Path(folder, "said.py").write_text(f"WORD = {word!r}")
+        Path(folder, "twin.py").write_text(
+            "def f(image, prompt):\n    import said\n    return said.WORD"
+        )
+    done = sightcheck(
+        "run", "pope", *data, "--model=py:a/twin.py:f", "--model=py:b/twin.py:f", "--json"
+    )
+    assert [responses(json.loads(line)["out"]) for line in done.out.splitlines()] == [
+        {"Yes"},
+        {"No"},
+    ]
+
+
+def test_arguments_must_be_such_that_a_change_shows():
+    with pytest.raises(SightcheckError, match="must be JSON or paths"):
+        run("pope", world.ORACLE, model_args={"invent": object()})
+
+
+def test_keys_in_errors_and_arguments_are_not_written(command, monkeypatch):
+    monkeypatch.setenv("SOME_API_KEY", key := "sk-0123456789abcdef")
+    source = "def answer(image, prompt, key):\n    raise OSError(f'refused ?key={key}')"
+    done = sightcheck(*command(source), "--model-arg", f"key={key}", status=3)
+    written = [path.read_text() for path in Path("out").rglob("*.*")]
+    assert key not in "".join([done.out, done.err, *written])
+    assert "?key=[hidden]" in done.err
+
+
+def test_what_native_code_prints_stays_out_of_the_json(command):
+    source = "import os\ndef answer(image, prompt):\n    os.write(1, b'noise')\n    return 'Yes'"
+    with start(*command(source)) as process:
+        assert json.loads(process.communicate()[0])["complete"]
 
 
 def test_the_shipped_example(tmp_path):

@@ -67,6 +67,21 @@ def test_other_items_or_protocols_are_refused():
     assert (found.base, found.delta) == (1, 0)
 
 
+def test_ids_that_match_by_coincidence_are_not_paired():
+    def asking(question):
+        return score(
+            "pope",
+            [{"id": n, "question": question(n), "label": "no", "response": "No"} for n in range(9)],
+        )
+
+    with pytest.raises(SightcheckError, match="None is shared"):
+        compare(
+            asking(lambda n: "A dog?"),
+            asking(lambda n: f"A {'dog' if n < 2 else 'cat'}?"),
+            intersect=True,
+        )
+
+
 def test_chair_won_by_saying_less_is_flagged():
     def captions(text):
         return score(

@@ -1,25 +1,29 @@
-"""Recognises other tools' answer rows, and joins them to items with every check made."""
+"""Recognises other tools' answer rows."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from sightcheck.core.benchmark import RECORD, Answer, AnswerSource, Item
-from sightcheck.core.errors import SightcheckError, some
+from sightcheck.core.benchmark import RECORD, Answer, AnswerSource
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.model import Finish
-from sightcheck.core.questions import asks, gist
-from sightcheck.files.folder import ANSWERS
+from sightcheck.core.questions import gist
+from sightcheck.files.folder import ANSWERS, log_folder
 from sightcheck.files.image_finder import image_name, is_embedded
 from sightcheck.files.rows import Row, as_text, column, identifier
 from sightcheck.files.tables import read_rows, table_files
 
 _RESPONSE = (
-    *("response", "filtered_resps", "prediction", "caption", "pred", "output", "model_answer"),
-    *("text", "answer", "value"),
+    *("response", "filtered_resps", "prediction", "caption", "model_output", "model_response"),
+    *("model_answer", "pred_answer", "generated_text", "output"),
 )
+# These hold the response only where nothing better does: as often, they hold the question or label.
+_DOUBTFUL = ("text", "pred", "ans", "answer", "value")
+_LIKE_A_RESPONSE = re.compile("output|respon|pred|generat|reply|complet")
 _QUESTION = ("question", "prompt", "input", "text")
 _LABEL = ("label", "ground_truth", "gt_answer", "gt", "answer", "target")
 _LMMS_EVAL_METRICS = (
@@ -44,23 +48,35 @@ def read_answers(
 ) -> list[AnswerRow]:
     """The answers in a file, a folder of files, one of our output folders, or rows in memory."""
     parts = _files(source, benchmark) if isinstance(source, Path) else [source]
-    found = [answer_row(row) for part in parts for row in read_rows(part, fields)]
-    if "response" in fields and "response" not in found[0].row.mapped:
-        raise found[0].row.error(
-            f"it has no field {fields['response']!r}, only {some(found[0].row.cells, 12)}. "
-            "Correct --field."
-        )
-    if all(row.question is None and gist(row.answer.text).endswith("?") for row in found):
-        raise found[0].row.error("this looks like a file of questions. Give the model's answers.")
-    return found
+    return [given for part in parts for given in answer_rows(read_rows(part, fields))]
 
 
-def answer_row(row: Row) -> AnswerRow:
-    if "filteredresps" in row.cells:
-        _flatten_lmms_eval(row)
-    if is_embedded(row.cells.get("image")):
-        del row.cells["image"]  # rows are kept, and images must not be
-    holder = _response_field(row)
+def answer_rows(table: Iterable[Row]) -> list[AnswerRow]:
+    """The rows of one file as answers."""
+    rows, holds_images = [], False
+    for row in table:
+        if "filteredresps" in row.cells:
+            _flatten_lmms_eval(row)
+        if is_embedded(row.cells.get("image")):
+            holds_images = True
+            del row.cells["image"]  # rows are kept, and images must not be
+        rows.append(row)
+    if not rows:
+        return []
+    text_is_prompt = "text" in rows[0].cells and _is_prompt(
+        [row.text("text") or "" for row in rows]
+    )
+    holder = _response_field(rows[0], text_is_prompt)
+    if (holder == "text" and text_is_prompt) or (holder == "answer" and holds_images):
+        raise rows[0].error("this looks like a file of questions. Give the model's answers.")
+    _warn_of_gaps(rows)
+    return [
+        _answer_row(row, holder if row.has(holder) else _response_field(row, text_is_prompt))
+        for row in rows
+    ]
+
+
+def _answer_row(row: Row, holder: str) -> AnswerRow:
     number = row.get("question_id", "id", "index", "image_id")
     return AnswerRow(
         row,
@@ -72,66 +88,14 @@ def answer_row(row: Row) -> AnswerRow:
     )
 
 
-def collect(pairs: Iterable[tuple[str, AnswerRow]]) -> dict[str, Answer]:
-    """Answers by item id. A row may be repeated, or retried after a failure, but not changed."""
-    kept: dict[str, AnswerRow] = {}
-    for key, given in pairs:
-        earlier = kept.setdefault(key, given)
-        if earlier.answer.finish == "failed":
-            kept[key] = given
-        elif given.answer.finish != "failed" and given.answer.text != earlier.answer.text:
-            raise given.row.error(
-                f"{key} was answered differently at {earlier.row.place} "
-                f"({earlier.answer.text[:40]!r}, now {given.answer.text[:40]!r}). Keep one."
-            )
-    return {key: given.answer for key, given in kept.items()}
-
-
-def join_by_id(items: Iterable[Item], rows: Iterable[AnswerRow]) -> dict[str, Answer]:
-    """The join for benchmarks whose ids are unique and need no decoding."""
-    known = {identifier(item.id): item.id for item in items}
-    rows = list(rows)
-    refuse([row for row in rows if row.id not in known], len(rows), "its id is not in the data")
-    return collect((known[row.id], row) for row in rows if row.id is not None)
-
-
-def refuse(strays: list[AnswerRow], total: int, cause: str, mend: str = "") -> None:
-    """Raise if any rows do not belong to the data, naming the first and counting the rest."""
-    if strays and strays[0].id is None and strays[0].image is None:
-        raise strays[0].row.lacks("id")
-    if strays:
-        raise strays[0].row.error(
-            f"{cause} ({strays[0].id or strays[0].image}). {len(strays):,} of {total:,} answers "
-            f"do not fit. {mend or 'Name the data that was asked with --data.'}"
-        )
-
-
-def same_question(given: AnswerRow, item: Item) -> bool:
-    return given.question is None or asks(given.question, item.question)
-
-
-def unique(items: Iterable[tuple[Row, Item]]) -> list[Item]:
-    """Items without repeats. Two different items under one id are bad input."""
-    kept: dict[str, tuple[str, Item]] = {}
-    for row, item in items:
-        where, first = kept.setdefault(item.id, (row.where, item))
-        if first is not item and _content(first) != _content(item):
-            raise row.error(
-                f"the id {item.id} is also that of another question ({where}). "
-                "Give each question its own id, or name one file."
-            )
-    return [item for _, item in kept.values()]
-
-
-def _content(item: Item) -> tuple[Any, ...]:
-    return gist(item.question), item.cluster, item.truth, item.extra
-
-
 def _files(path: Path, benchmark: str) -> list[Path]:
-    logs = [log for log in (path / benchmark / ANSWERS, path / ANSWERS) if log.is_file()]
-    if not logs and (path / "run.json").is_file():
+    if path.is_dir() and (folder := log_folder(path, benchmark)):
+        return [folder / ANSWERS]
+    if (path / "run.json").is_file():
         raise SightcheckError(f"The run in {path} has no {benchmark} answers. Name another.")
-    return logs[:1] or table_files(path)
+    files = table_files(path)
+    # lmms-eval's folder has its scores and every task's log side by side.
+    return [f for f in files if benchmark in f.name.partition("_samples_")[2]] or files
 
 
 def _flatten_lmms_eval(row: Row) -> None:
@@ -146,16 +110,42 @@ def _other_than(holder: str, names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in names if name != holder)
 
 
-def _response_field(row: Row) -> str:
-    if "response" in row.mapped:
-        return "response"
-    holder = next((name for name in _RESPONSE if column(name) in row.cells), None)
-    if holder is None:
+def _is_prompt(texts: Sequence[str]) -> bool:
+    """Whether a `text` field holds what was asked: POPE's rows and many scripts' have it there."""
+    one_request = len(set(texts)) == 1 and re.match("(please )?describe", texts[0], re.IGNORECASE)
+    questions = sum(
+        bool(re.match(r"(is|are) there [^?]*\?", text, re.IGNORECASE)) or gist(text).endswith("?")
+        for text in texts
+    )
+    return bool(one_request) or questions == len(texts)
+
+
+def _response_field(row: Row, text_is_prompt: bool) -> str:
+    if named := [name for name in _RESPONSE if column(name) in row.mapped]:
+        return named[0]
+    if "response" in row.fields:
+        raise row.error(
+            f"it has no field {row.fields['response']!r}, only {some(row.cells, 12)}. "
+            "Correct --field."
+        )
+    present = [name for name in (*_RESPONSE, *_DOUBTFUL) if row.has(name)]
+    if not present:
         raise row.lacks("response")
-    if holder == "text" and "answer" in row.cells and not row.has("question", "prompt"):
-        # POPE's own rows have the question in `text`, and scripts add `answer` beside it.
-        return "answer" if gist(row.text("text") or "").endswith("?") else holder
+    holder = present[1] if present[0] == "text" and text_is_prompt and present[1:] else present[0]
+    rivals = [k for k, v in row.cells.items() if _LIKE_A_RESPONSE.search(k) and isinstance(v, str)]
+    if holder == "answer" and rivals:
+        raise row.error(
+            f"the model's answer could be in answer or in {rivals[0]}. "
+            "Say which with --field response=NAME."
+        )
     return holder
+
+
+def _warn_of_gaps(rows: Sequence[Row]) -> None:
+    """lmms-eval numbers its rows, so a log shows by itself that some are gone."""
+    positions = {n for row in rows if type(n := row.cells.get("docid")) is int}
+    if positions and (gaps := max(positions) + 1 - len(positions)) > 0:
+        log.warning("%s lacks %d rows, going by doc_id.", rows[0].source, gaps)
 
 
 def _answer(row: Row, value: Any) -> Answer:

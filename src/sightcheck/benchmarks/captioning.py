@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sightcheck.benchmarks.answers import AnswerRow
-from sightcheck.core.benchmark import Item, Setup
+from sightcheck.core.benchmark import AnswerSource, Item, Setup
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.annotations import Annotations, read_coco
+from sightcheck.files.folder import IDS, log_folder
 from sightcheck.files.image_finder import ImageFinder, image_name
 from sightcheck.files.rows import image_key
 from sightcheck.files.tables import read_rows
-from sightcheck.files.text import read_lines
+from sightcheck.files.text import read_lines, read_text
 
 MAX_NEW_TOKENS = 512
 
@@ -51,6 +52,13 @@ class Gallery:
             random.Random(self._setup.seed).sample(keys, min(self._settings.sample, len(keys)))
         )
         return [key for key in keys if key in drawn]
+
+    def expected(self, answers: AnswerSource, benchmark: str) -> list[str]:
+        """The images that captions should cover, where an id list or their own run says."""
+        if self._settings.ids is not None:
+            return self.chosen()
+        run = log_folder(answers, benchmark) if isinstance(answers, Path) else None
+        return read_text(run / IDS).splitlines() if run and (run / IDS).is_file() else []
 
     def key_of(self, given: AnswerRow) -> str:
         if (name := given.image or given.id) is None:

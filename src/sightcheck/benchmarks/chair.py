@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from sightcheck.benchmarks.answers import AnswerRow, collect, read_answers, refuse
+from sightcheck.benchmarks.answers import AnswerRow, read_answers
 from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionSettings, Gallery
+from sightcheck.benchmarks.joins import collect, refuse, unique
 from sightcheck.core.benchmark import (
     DEFAULT_PROTOCOL,
     Answer,
@@ -26,7 +27,6 @@ from sightcheck.core.result import Difference
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.annotations import Annotations, listed_objects, read_annotations
-from sightcheck.files.atomic import write_text
 from sightcheck.files.text import read_text
 from sightcheck.reading.clean import visible
 from sightcheck.reading.objects import ObjectReader
@@ -53,29 +53,27 @@ class Chair(Benchmark[ChairSettings]):
     max_new_tokens = MAX_NEW_TOKENS
 
     def load(self) -> Dataset:
-        gallery = self._gallery
-        keys = gallery.chosen()
-        if strays := [key for key in keys if key not in self._annotations.objects]:
-            raise SightcheckError(
-                f"{self.settings.ids or 'val2014'}: the data has no objects for {some(strays)}. "
-                "Name the annotations of these images with --data."
-            )
-        return Dataset([gallery.item(key, self._truth(key)) for key in keys])
+        return self._dataset(self._gallery.chosen())
 
     def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
         rows = read_answers(answers, self.setup.fields, self.name)
         if self.setup.data is None and _own_truth(rows[0]) is not None:
             gallery = Gallery(self.setup, self.settings, Annotations())
-            truths = {gallery.key_of(row): self._classes(_own_truth(row) or ()) for row in rows}
-            items = [gallery.item(key, sorted(truth)) for key, truth in truths.items()]
-            return Dataset(items), collect((gallery.key_of(row), row) for row in rows)
+            made = [
+                (
+                    row,
+                    gallery.item(gallery.key_of(row), sorted(self._classes(_own_truth(row) or ()))),
+                )
+                for row in rows
+            ]
+            captions = collect((item.id, row) for row, item in made)
+            return Dataset(unique((row.row, item) for row, item in made)), captions
         pairs = [(self._gallery.key_of(row), row) for row in rows]
-        expected = {item.id: item for item in self.load().items} if self.settings.ids else {}
-        known = expected or self._annotations.objects
+        expected = self._gallery.expected(answers, self.name)
+        known = set(expected) or self._annotations.objects
         refuse([row for key, row in pairs if key not in known], len(rows), "its image is unknown")
         captions = collect(pairs)
-        items = [self._gallery.item(key, self._truth(key)) for key in captions]
-        return Dataset(items + [i for i in expected.values() if i.id not in captions]), captions
+        return self._dataset(list(dict.fromkeys([*captions, *expected]))), captions
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         skipped = {}
@@ -147,9 +145,6 @@ class Chair(Benchmark[ChairSettings]):
         items = [replace(item, truth=self._truth(item.id)) for item in dataset.items]
         return replace(dataset, items=items)
 
-    def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
-        write_text(folder / "ids.txt", "".join(f"{item.id}\n" for item, _ in answered))
-
     @cached_property
     def _annotations(self) -> Annotations:
         path = self.setup.data or sources.obtain(sources.chair_truth())[0]
@@ -184,6 +179,14 @@ class Chair(Benchmark[ChairSettings]):
         return PublishedReader(
             "opera" if self.protocol == "opera" else "official", self._vocabulary
         )
+
+    def _dataset(self, keys: Sequence[str]) -> Dataset:
+        if strays := [key for key in keys if key not in self._annotations.objects]:
+            raise SightcheckError(
+                f"The data has no objects for the images {some(strays)}. "
+                "Name their annotations with --data."
+            )
+        return Dataset([self._gallery.item(key, self._truth(key)) for key in keys])
 
     def _truth(self, key: str) -> list[str]:
         captions = self._annotations.captions.get(key, ())

@@ -1,13 +1,14 @@
 """A judge that sees the image rates each caption, alone or beside another run's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from sightcheck.benchmarks.answers import collect, read_answers
+from sightcheck.benchmarks.answers import read_answers
 from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionSettings, Gallery
+from sightcheck.benchmarks.joins import collect
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError, some
@@ -18,6 +19,7 @@ from sightcheck.core.metric import Metric, mean
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.annotations import Annotations, read_annotations
+from sightcheck.files.folder import ANSWERS
 from sightcheck.files.text import read_text
 from sightcheck.reading.clean import visible
 
@@ -63,21 +65,31 @@ class Rating(Benchmark[RatingSettings]):
 
     def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
         captions = self._captions(answers)
-        expected = self._gallery.chosen() if self.settings.ids else []
+        expected = self._gallery.expected(answers, _captioned_by(answers))
         return self._dataset(list(dict.fromkeys([*captions, *expected]))), captions
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         assert judge is not None  # judging is required
-        if self.settings.against is None:
-            verdicts = judge.decide([self._inquiry(item, [a.text]) for item, a in answered])
-            return Marking([_mark_alone(verdict) for verdict in verdicts])
-        rivals = self._rivals_of([item for item, _ in answered])
-        pairs = [(item, [answer.text, rivals[item.id]]) for item, answer in answered]
-        verdicts = judge.decide(
-            [self._inquiry(item, texts[::order]) for item, texts in pairs for order in (1, -1)]
-        )
-        both = zip(pairs, verdicts[::2], verdicts[1::2], strict=True)
-        return Marking([_mark_pair(texts[1], ours, theirs) for (_, texts), ours, theirs in both])
+        rivals = self._rivals_of([item for item, _ in answered]) if self.settings.against else None
+        asked: list[list[Inquiry]] = []
+        for item, answer in answered:
+            if rivals is not None:
+                texts = [answer.text, rivals[item.id]]
+                asked.append([self._inquiry(item, texts), self._inquiry(item, texts[::-1])])
+            else:
+                asked.append(
+                    [] if _is_silent(answer.text) else [self._inquiry(item, [answer.text])]
+                )
+        verdicts = iter(judge.decide([inquiry for group in asked for inquiry in group]))
+        marks = []
+        for (item, answer), group in zip(answered, asked, strict=True):
+            given = [next(verdicts) for _ in group]
+            marks.append(
+                _mark_alone(*given)
+                if rivals is None
+                else _mark_pair(answer.text, rivals[item.id], *given)
+            )
+        return Marking(marks)
 
     def metrics(self) -> Sequence[Metric]:
         scale = (1.0, float(self.settings.scale))
@@ -134,9 +146,23 @@ class Rating(Benchmark[RatingSettings]):
         return Dataset([self._gallery.item(key) for key in keys])
 
     def _captions(self, source: AnswerSource) -> dict[str, Answer]:
-        own = isinstance(source, Path) and (source / self.name).is_dir()
-        rows = read_answers(source, self.setup.fields, self.name if own else "chair")
-        return collect((self._gallery.key_of(row), row) for row in rows)
+        def read(benchmark: str) -> dict[str, Answer]:
+            rows = read_answers(source, self.setup.fields, benchmark)
+            return collect((self._gallery.key_of(row), row) for row in rows)
+
+        captions = read(_captioned_by(source))
+        if isinstance(source, Path) and all(
+            (source / b / ANSWERS).is_file() for b in ("chair", self.name)
+        ):
+            chair = read("chair")
+            if any(
+                chair.get(key, caption).text != caption.text for key, caption in captions.items()
+            ):
+                raise SightcheckError(
+                    f"{source} holds two different sets of captions. "
+                    f"Name {source / 'chair'} or {source / self.name}."
+                )
+        return captions
 
     def _inquiry(self, item: Item, captions: Sequence[str]) -> Inquiry:
         assert isinstance(item.medium, ImageFile)
@@ -155,7 +181,19 @@ class Rating(Benchmark[RatingSettings]):
         return Inquiry(prompt, reply_schema(**scores, reason=str), item.medium)
 
 
-def _mark_alone(verdict: Verdict) -> Mark:
+def _captioned_by(source: AnswerSource) -> str:
+    """Whose captions to take from an output folder."""
+    return Rating.name if isinstance(source, Path) and (source / Rating.name).is_dir() else "chair"
+
+
+def _is_silent(caption: str) -> bool:
+    """Silence gets the lowest scores. A judge could well find nothing invented in it."""
+    return not visible(caption).strip()
+
+
+def _mark_alone(verdict: Verdict | None = None) -> Mark:
+    if verdict is None:
+        return Mark("unparsed", counts=dict.fromkeys(("rated", *CRITERIA), 1))
     detail = {"verdicts": [vars(verdict)]}
     if verdict.value is None:
         return Mark("failed", detail=detail, error=verdict.error)
@@ -163,15 +201,22 @@ def _mark_alone(verdict: Verdict) -> Mark:
     return Mark("ok", scores, counts={"rated": 1, **scores}, detail=detail)
 
 
-def _mark_pair(rival: str, ours_first: Verdict, theirs_first: Verdict) -> Mark:
+def _mark_pair(caption: str, rival: str, ours_first: Verdict, theirs_first: Verdict) -> Mark:
     detail: dict[str, Any] = {"other": rival, "verdicts": [vars(ours_first), vars(theirs_first)]}
-    if (a := ours_first.value) is None or (b := theirs_first.value) is None:
+    if ours_first.value is None or theirs_first.value is None:
         return Mark("failed", detail=detail, error=ours_first.error or theirs_first.error)
+    a = {**ours_first.value, **_lowest("first_", caption), **_lowest("second_", rival)}
+    b = {**theirs_first.value, **_lowest("first_", rival), **_lowest("second_", caption)}
     ours = {name: (a[f"first_{name}"] + b[f"second_{name}"]) / 2 for name in CRITERIA}
     theirs = {f"other_{name}": (a[f"second_{name}"] + b[f"first_{name}"]) / 2 for name in CRITERIA}
     as_first, as_second = _first_wins(a), 1 - _first_wins(b)
     outcome = {"rated": 1, "wins": (as_first + as_second) / 2, "flips": int(as_first != as_second)}
-    return Mark("ok", ours, counts=ours | theirs | outcome, detail=detail)
+    mark = Mark("ok", ours, counts=ours | theirs | outcome, detail=detail)
+    return replace(mark, status="unparsed", parsed=None) if _is_silent(caption) else mark
+
+
+def _lowest(prefix: str, caption: str) -> dict[str, int]:
+    return {prefix + name: 1 for name in CRITERIA} if _is_silent(caption) else {}
 
 
 def _first_wins(scores: Mapping[str, Any]) -> float:

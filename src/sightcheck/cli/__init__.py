@@ -3,9 +3,10 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
+from typing import TextIO
 
 from sightcheck.cli.parser import build_parser
 from sightcheck.core.errors import SightcheckError, log
@@ -18,20 +19,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
     if getattr(args, "data_dir", None):
         os.environ["SIGHTCHECK_DATA"] = args.data_dir
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
     handler = _Messages()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
     module, function = args.command.split(".")
-    stdout = sys.stdout
     try:
-        # Whatever a model's code prints must not end up among the results.
-        with redirect_stdout(sys.stderr):
+        with _own_stdout() as stdout:
             status: int = getattr(import_module(f"{__name__}.{module}"), function)(args, stdout)
-        stdout.flush()
         return status
     except SightcheckError as error:
         log.error("%s", error)
@@ -39,12 +34,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         log.error("Interrupted. The same command goes on from here.")
         return INTERRUPTED
-    except BrokenPipeError:  # such as `| head`; the flush at exit must not complain again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+    except BrokenPipeError:  # such as `| head`
         return PIPE_CLOSED
     finally:
         log.removeHandler(handler)
         log.propagate = True
+
+
+@contextmanager
+def _own_stdout() -> Iterator[TextIO]:
+    """Standard output for results alone: what other code prints, even from C, goes to stderr."""
+    stdout, encoding = sys.stdout, sys.stdout.encoding
+    with redirect_stdout(sys.stderr):
+        if stdout is not sys.__stdout__:  # the caller is capturing it
+            yield stdout
+            return
+        with os.fdopen(os.dup(1), "w", 1, encoding, "backslashreplace") as own:
+            os.dup2(2, 1)
+            try:
+                yield own
+            finally:
+                os.dup2(own.fileno(), 1)
 
 
 class _Messages(logging.Handler):

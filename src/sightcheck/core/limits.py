@@ -6,3 +6,4 @@ LINE_CHARACTERS = 256 << 20
 JSON_DEPTH = 64
 IMAGE_PIXELS = 150_000_000
 CLIP_SECONDS = 3_600
+FRAME_PIXELS = 500_000_000  # over one clip's chosen frames: 240 of them in full HD

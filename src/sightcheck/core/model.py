@@ -23,6 +23,7 @@ class ModelSpec:
     args: Mapping[str, Any] = field(default_factory=dict)
     base_url: str | None = None
     concurrency: int | None = None
+    flag: str = "--model-arg"  # how the user gives it arguments, for messages
 
     def __str__(self) -> str:
         return f"{self.backend}:{self.name}"

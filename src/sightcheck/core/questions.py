@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+_ARTICLE = re.compile(r"\ban\b")
 _INSTRUCTION = re.compile(
     r"(?:please )?answer (?:this question with one word|the question using a single word or phrase"
     r"|(?:with )?yes or no)\.?",
@@ -19,7 +20,7 @@ def without_instruction(question: str) -> str:
 def gist(question: str) -> str:
     """The question less its instruction, letter case, spaces, and the typos of older POPE files."""
     spaced = without_instruction(" ".join(question.casefold().split()))
-    return spaced.replace("imange", "image").replace(" an ", " a ").replace(" ", "")
+    return _ARTICLE.sub("a", spaced).replace("imange", "image").replace(" ", "")
 
 
 def asks(prompt: str, question: str) -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import types
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,6 +24,11 @@ def literal(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+def expand(path: object) -> Path:
+    """A path with its ~ filled in. An unknown ~user stays, and is then a path that is not there."""
+    return Path(os.path.expanduser(str(path)))  # noqa: PTH111 (Path.expanduser would raise)
 
 
 def setting(default: Any, help: str) -> Any:
@@ -55,7 +61,7 @@ def _convert(key: str, value: Any, hint: Any) -> Any:
             raise unknown(key, str(value), map(str, get_args(hint)))
         return value
     if hint is Path:
-        return Path(str(value)).expanduser()
+        return expand(value)
     if hint is str:
         return ",".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
     if (hint is bool and value in (0, 1)) or (hint is float and type(value) is int):

@@ -38,7 +38,7 @@ def answer_all(
         else:
             waiting.setdefault(key, []).append(task)
     for name, found in answers.items():
-        write_answers(out / name, (t.item for t in tasks if t.benchmark == name), found)
+        write_answers(out / name, [t.item for t in tasks if t.benchmark == name], found)
     left = sum(map(len, waiting.values()))
     if left < len(tasks):
         log.info("%s already holds %d of the %d answers.", out, len(tasks) - left, len(tasks))

@@ -28,6 +28,10 @@ def execute(
         by_medium.setdefault(call.content, {})[call.request.key] = call
     if not by_medium:
         return
+    if projector and any(
+        isinstance(c.medium, ClipFile) for d in by_medium.values() for c in d.values()
+    ):
+        projector.load()
     sent: dict[str, Sent] = {}
     undecodable: deque[Reply] = deque()
 

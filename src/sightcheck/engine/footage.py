@@ -76,6 +76,11 @@ class Projector:
         if self._whisper:
             self._whisper.check()
 
+    def load(self) -> None:
+        """Call this before decoding on a thread: transformers cannot load two models at once."""
+        if self._whisper:
+            self._whisper.load()
+
     def views(self, clips: Sequence[ClipFile]) -> list[View]:
         """One view per clip. The clips share one file, which is decoded once."""
         untils = list(dict.fromkeys(clip.until for clip in clips))

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sightcheck.core.errors import ModelError
+from sightcheck.core.errors import ModelError, log
 from sightcheck.core.hashing import digest
 from sightcheck.core.judging import Inquiry, Verdict, reply_schema
 from sightcheck.core.media import ImageFile
@@ -40,6 +41,11 @@ class ModelJudge:
         for reply, _ in execute(self._model, [self._call(trial)]):
             if reply.finish == "failed":
                 raise ModelError(f"The judge {self._model.spec} failed a trial call: {reply.error}")
+            if reply.finish == "refused" or "{" not in reply.text:
+                log.warning(
+                    "The judge %s gave no JSON in a trial call (%s: %r), so its verdicts may fail.",
+                    *(self._model.spec, reply.finish, reply.error or reply.text[:80]),
+                )
 
     def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
         check_takes(self._model, (inquiry.image for inquiry in inquiries), "This benchmark's judge")
@@ -47,9 +53,14 @@ class ModelJudge:
         waiting = {call.request.key: call for call in calls}
         verdicts = {}
         for row in journal.read(self._cache):
-            if waiting.pop(row.get("key", ""), None):
-                verdicts[row["key"]] = Verdict(row["value"], tuple(row["replies"]))
+            key = str(row.get("key"))
+            # A row that is damaged is passed over, and its verdict asked for again.
+            with suppress(KeyError, IndexError, TypeError, AttributeError, InvalidVerdict):
+                value = read_verdict(row["replies"][-1], waiting[key].request.schema or {})
                 self._served.add((row["served_by"], row["temperature"]))
+                verdicts[key] = Verdict(value, tuple(row["replies"]))
+                self._usage["cached_verdicts"] += 1
+                del waiting[key]
         if waiting:
             verdicts |= self._ask(waiting)
         return [verdicts[call.request.key] for call in calls]
@@ -110,8 +121,8 @@ class ModelJudge:
             return Verdict(None, replies, error), str(fault)
         served, temperature = reply.served_by or str(self._model.spec), self._temperature()
         self._served.add((served, temperature))
-        row = {"key": reply.key, "value": value, "replies": replies}
-        journal.append(self._cache, [row | {"served_by": served, "temperature": temperature}])
+        row = {"replies": replies, "served_by": served, "temperature": temperature}
+        journal.append(self._cache, [{"key": reply.key, **row}])
         return Verdict(value, replies), ""
 
 

@@ -123,6 +123,8 @@ def _add_row(found: Annotations, row: Row) -> None:
     if not row.has("objects", "gt_object", "value"):
         raise row.lacks("objects")
     key, objects = image_key(name), listed_objects(row, "objects", "gt_object", "value")
+    if "/" in name and found.names.get(key, name) != name:
+        raise row.error(f"the images {found.names[key]} and {name} share a name. Rename one.")
     if set(found.objects.setdefault(key, objects)) != set(objects):
         raise row.error(f"the image {name} was listed before with other objects. Keep one row.")
     found.names[key] = name

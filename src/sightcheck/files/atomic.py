@@ -52,8 +52,8 @@ def write_text(path: Path, text: str) -> None:
         file.write(encode(text))
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=2, default=str) + "\n")
+def json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2, default=str) + "\n"
 
 
 def write_jsonl(path: Path, values: Iterable[Any]) -> None:

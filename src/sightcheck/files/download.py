@@ -37,7 +37,12 @@ def no_downloads() -> Iterator[None]:
         _HELD_BACK.reset(token)
 
 
-def fetch(download: Download, progress: Progress = lambda done, total: None) -> None:
+def fetch(
+    download: Download,
+    progress: Progress = lambda done, total: None,
+    check: Callable[[Path], None] = lambda path: None,
+) -> None:
+    """`check` raises SightcheckError if what came is not the file wanted."""
     from filelock import FileLock
 
     partial = download.path.with_name(download.path.name + ".part")
@@ -47,7 +52,7 @@ def fetch(download: Download, progress: Progress = lambda done, total: None) -> 
         with FileLock(lock):
             if not download.path.is_file():  # another run may have fetched it meanwhile
                 _receive(download, partial, progress)
-                _finish(download, partial)
+                _finish(download, partial, check)
         lock.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(download.path, error) from error
@@ -55,6 +60,8 @@ def fetch(download: Download, progress: Progress = lambda done, total: None) -> 
 
 def _address(url: str) -> str:
     mirror = os.environ.get("SIGHTCHECK_MIRROR")
+    if mirror and not mirror.startswith(("http://", "https://")):
+        raise SightcheckError("SIGHTCHECK_MIRROR is no address. Begin it with https:// or http://.")
     parts = urlsplit(url)
     return f"{mirror.rstrip('/')}/{parts.netloc}{parts.path}" if mirror else url
 
@@ -100,8 +107,9 @@ def _continue(url: str, partial: Path, progress: Progress) -> None:
         raise ConnectionError(f"{done:,} of {total:,} bytes came")
 
 
-def _finish(download: Download, partial: Path) -> None:
+def _finish(download: Download, partial: Path, check: Callable[[Path], None]) -> None:
     try:
+        check(partial)
         if download.checksum:
             algorithm, _, wanted = download.checksum.partition(":")
             if (got := file_digest(partial, algorithm)) != wanted:

@@ -10,11 +10,13 @@ from typing import Any
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Outcome, Result, Run
+from sightcheck.core.secrets import without_secrets
 from sightcheck.core.version import __version__
-from sightcheck.files.atomic import cannot_write, write_json, write_jsonl
+from sightcheck.files.atomic import cannot_write, json_text, write_jsonl, write_text
 
 FORMAT = 1
 ANSWERS = "answers.jsonl"
+IDS = "ids.txt"
 REPORT = "report.html"
 
 _LIBRARIES = ("numpy", "PIL", "torch", "transformers", "peft", "av", "nltk", "openai", "anthropic")
@@ -58,24 +60,31 @@ def begin(folder: Path, benchmark: str, settings: Mapping[str, Any]) -> None:
         raise cannot_write(folder, error) from error
     every = manifest["settings"] | {benchmark: settings}
     versions = dict(manifest.get("versions", {})) | versions
-    write_json(folder / "run.json", {"format": FORMAT, "settings": every, "versions": versions})
+    text = json_text({"format": FORMAT, "settings": every, "versions": versions})
+    write_text(folder / "run.json", without_secrets(text))
+
+
+def log_folder(answers: Path, benchmark: str) -> Path | None:
+    """A benchmark's place in an output folder, given that place, its log or the whole folder."""
+    for folder in (answers / benchmark, answers, answers.absolute().parent):
+        is_ours = (folder / ANSWERS).is_file() and (folder.absolute().parent / "run.json").is_file()
+        if is_ours and (answers.is_dir() or answers.name == ANSWERS):
+            return folder
+    return None
 
 
 def settings_behind(answers: Path, benchmark: str) -> Mapping[str, Any]:
     """The settings that gave some answers, if these lie in an output folder."""
-    for folder in (answers, *answers.absolute().parents[:2]):
-        if (folder / "run.json").is_file() and (folder / benchmark / ANSWERS).is_file():
-            inside = (folder, folder / benchmark, folder / benchmark / ANSWERS)
-            if any(answers.samefile(path) for path in inside):
-                return dict(_manifest(folder)["settings"].get(benchmark, {}))
-    return {}
+    if (folder := log_folder(answers, benchmark)) is None:
+        return {}
+    folder = folder.resolve()
+    return dict(_manifest(folder.parent)["settings"].get(folder.name, {}))
 
 
 def write_result(folder: Path, result: Result) -> None:
     write_jsonl(folder / result.benchmark / "items.jsonl", map(vars, result.items))
-    write_json(
-        folder / result.benchmark / "result.json", result.to_json()
-    )  # last: it marks the end
+    # The result comes last, since it marks the benchmark as finished.
+    write_text(folder / result.benchmark / "result.json", json_text(result.to_json()))
 
 
 def open_run(folder: Path, name: str | None = None) -> Run:

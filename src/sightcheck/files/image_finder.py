@@ -85,7 +85,8 @@ class ImageFinder:
         ambiguous = len({path.stat().st_size for path in best}) > 1
         if ambiguous and self._setup.needs_media:
             raise SightcheckError(
-                f"The image {name} could be {best[0]} or {best[1]}. Name one folder with --images."
+                f"The image {name} could be {best[0]} or {best[1]}. "
+                "Rename one, or name its folder with --images."
             )
         if best and not ambiguous:
             return best[0]

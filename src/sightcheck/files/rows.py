@@ -61,7 +61,7 @@ class Row:
     `--field` beats the others.
     """
 
-    __slots__ = ("cells", "mapped", "place", "source")
+    __slots__ = ("cells", "fields", "mapped", "place", "source")
 
     def __init__(
         self, cells: Mapping[Any, Any], source: str, place: str, fields: Mapping[str, str]
@@ -69,6 +69,7 @@ class Row:
         self.cells = dict(zip(_columns(tuple(cells)), cells.values(), strict=True))
         self.source = source
         self.place = place
+        self.fields = fields
         self.mapped = self._take(fields) if fields else {}
 
     @property

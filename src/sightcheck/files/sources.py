@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from sightcheck.core.download import Download
-from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.errors import MediaError, SightcheckError, log
 from sightcheck.files.download import fetch, is_offline
 from sightcheck.files.progress import progress
 
@@ -124,8 +125,20 @@ def obtain_images(paths: Iterable[Path]) -> None:
         ThreadPoolExecutor(_PARALLEL_IMAGES) as pool,
         progress("COCO val2014", len(absent), "images") as advance,
     ):
-        for _ in pool.map(fetch, absent):
+        for _ in pool.map(partial(fetch, check=_is_image), absent):
             advance(1)
+
+
+def _is_image(path: Path) -> None:
+    from sightcheck.files.images import check_image
+
+    try:
+        check_image(path)
+    except MediaError as error:
+        raise SightcheckError(
+            f"What came for {path.stem} is no image, and was discarded. Check the connection for "
+            "a proxy or a login page, and try again."
+        ) from error
 
 
 def _need_network(absent: Sequence[Download], otherwise: str) -> None:

@@ -16,6 +16,7 @@ from sightcheck.files.rows import Row, column
 from sightcheck.files.text import open_bytes, read_lines
 
 TABLE_SUFFIXES = (".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+_NOT_TABLES = (".", "~$", "dataset_info")  # hidden files, Excel's locks, Hugging Face's notes
 
 # Names that mark a header row, and tell a record from an object that wraps records.
 _FIELD_NAMES = """
@@ -53,7 +54,7 @@ def table_files(path: Path) -> list[Path]:
             file
             for file in sorted(path.glob(pattern))
             if file.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
-            and not file.name.startswith((".", "~$"))
+            and not file.name.startswith(_NOT_TABLES)
         ]
         if found:
             return found

@@ -18,12 +18,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL.Image import Image
 
+from sightcheck.core import limits
 from sightcheck.core.errors import MediaError
 from sightcheck.core.media import SAMPLE_RATE, Footage
 from sightcheck.files.video_read import Shot, Sound, shots, survey
 from sightcheck.files.video_write import Mp4Writer
-
-KEPT_PIXELS = 500_000_000  # over one clip's chosen frames: 240 of them in full HD
 
 _STAMP_ROUNDING = 0.001  # FLV and Matroska keep times to the millisecond
 _RESAMPLER_REACH = SAMPLE_RATE // 200  # a resampled value blends neighbours less than 5 ms away
@@ -84,10 +83,10 @@ def decode(
             if cut.takes(shot):
                 cut.frames[shot.time] = kept = picture(height)
                 pixels += kept.width * kept.height
-        if pixels > KEPT_PIXELS:
+        if pixels > limits.FRAME_PIXELS:
             raise MediaError(
-                f"The frames chosen from {path} have more than {KEPT_PIXELS:,} pixels in all. "
-                "Lower --frames or --fps."
+                f"The frames chosen from {path} have more than {limits.FRAME_PIXELS:,} pixels "
+                "in all. Lower --frames or --fps."
             )
     return [_footage(path, cut) for cut in cuts], clip.has_sound
 

@@ -99,7 +99,7 @@ class Gemini(Remote[GeminiSettings, "genai.Client"]):
         if file.state == "ACTIVE" and file.uri:
             return self._paced(types.Part.from_uri(file_uri=file.uri, mime_type=video.mime))
         if file.state == "PROCESSING":
-            why = f"not ready in {self.settings.timeout:g} s (--model-arg timeout=SECONDS)"
+            why = f"not ready in {self.settings.timeout:g} s ({self.spec.flag} timeout=SECONDS)"
         else:
             why = f"not accepted: {file.error.message if file.error else file.state}"
         raise Fault(Kind.REJECTED, f"the uploaded clip was {why}")

@@ -16,7 +16,7 @@ _SILENCE = 1e-3  # 60 dB below full scale
 
 
 class Whisper:
-    """A Whisper checkpoint, by name or path. Its weights are loaded for the first sound."""
+    """A Whisper checkpoint, by name or path."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,6 +29,9 @@ class Whisper:
                 f"--transcriber {self.name} is a {kind} model. "
                 "Name a Whisper model, such as openai/whisper-small."
             )
+
+    def load(self) -> None:
+        self._parts  # noqa: B018 (it is cached)
 
     def transcribe(self, sound: NDArray[np.float32]) -> str:
         if not (np.abs(sound) > _SILENCE).any():  # Whisper makes up words for silence

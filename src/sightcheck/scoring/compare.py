@@ -102,6 +102,8 @@ def _pairs(who: str, first: Result, second: Result, intersect: bool) -> Pairs:
     )
     shared = [(outcome, theirs[key]) for key, outcome in ours.items() if key in theirs]
     pairs = [(a, b) for a, b in shared if a.same_item(b)]
+    if 2 * len(pairs) < len(shared):  # the ids are unrelated, and the matches are coincidences
+        pairs = []
     if not pairs or (not intersect and not len(pairs) == len(ours) == len(theirs)):
         groups = {
             "answered only in the first": [key for key in ours if key not in theirs],

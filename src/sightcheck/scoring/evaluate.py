@@ -13,9 +13,7 @@ from sightcheck.core.result import Estimate, Outcome, Result, Scale
 from sightcheck.metrics.intervals import estimate
 from sightcheck.metrics.tally import Counts, Resampling, Tally
 from sightcheck.scoring.signature import scoring_parts, signature
-
-_MANY_UNPARSED = 0.05
-_ENOUGH_TO_NOTICE = 5  # answers that are all the same
+from sightcheck.scoring.warnings import warnings_about
 
 
 def answered(dataset: Dataset, answers: Mapping[str, Answer]) -> list[tuple[Item, Answer]]:
@@ -63,7 +61,7 @@ def evaluate(
             for k, v in benchmark.setup.options.items()
         },
         notes=[*dataset.notes, *marking.notes],
-        warnings=_warnings(outcomes),
+        warnings=warnings_about(outcomes, answers),
         tables=marking.tables,
         usage=_usage(answers) | (judge.usage() if judge else {}),
         items=outcomes,
@@ -128,27 +126,3 @@ def _usage(answers: Mapping[str, Answer]) -> dict[str, int]:
             if isinstance(record.get(name), int):
                 usage[name] += record[name]
     return dict(usage)
-
-
-def _warnings(outcomes: Sequence[Outcome]) -> list[str]:
-    warnings = []
-    read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
-    unparsed = [outcome for outcome in read if outcome.status == "unparsed"]
-    if len(unparsed) > _MANY_UNPARSED * len(read):
-        warnings.append(
-            f"{len(unparsed):,} of {len(read):,} answers are unparsed, such as "
-            f"{(unparsed[0].response or '')[:60]!r}. List them with --show unparsed."
-        )
-    said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
-    if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1:
-        warnings.append(
-            f"All {len(read):,} answers are the same ({str(said.pop())[:60]!r}). Check the prompt, "
-            "and that the model sees the media."
-        )
-    if failed := [outcome for outcome in outcomes if outcome.status == "failed"]:
-        warnings.append(
-            f"{len(failed):,} calls or verdicts failed, such as {failed[0].id}: {failed[0].error}"
-        )
-    if missing := [outcome for outcome in outcomes if outcome.status == "missing"]:
-        warnings.append(f"{len(missing):,} answers are missing, such as {missing[0].id}.")
-    return warnings

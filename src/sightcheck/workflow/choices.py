@@ -1,8 +1,9 @@
 """What the user chose, and the benchmarks and models that it stands for."""
 
+import json
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from os import PathLike
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
 from sightcheck.core.errors import SightcheckError, log, unknown
 from sightcheck.core.model import Model, ModelSpec
 from sightcheck.core.plugins import benchmark_class, model_class
+from sightcheck.core.settings import expand
 
-Location = str | PathLike[str]
+Location = str | os.PathLike[str]
 Locations = (
     Location | Mapping[str, Location] | None
 )  # one for all, or by benchmark ("" for the rest)
@@ -68,7 +70,7 @@ class Scoring:
         if all(benchmark.judging == "never" for benchmark in benchmarks):
             log.warning("No judge is used by %s.", " or ".join(b.name for b in benchmarks))
             return None
-        return open_model(self.judge)
+        return open_model(replace(self.judge, flag="--judge-arg"))
 
     def _expand(self, names: Sequence[str]) -> list[str]:
         if not names:
@@ -91,6 +93,10 @@ def model_spec(
             "gemini:NAME or py:MODULE:CALLABLE."
         )
     at_least(1, concurrency=concurrency)
+    try:
+        json.dumps(args, default=os.fspath)
+    except TypeError as error:  # answers are keyed by the arguments, so all of each must show
+        raise SightcheckError(f"The arguments of {text} must be JSON or paths: {error}.") from error
     return ModelSpec(backend, name, args or {}, base_url, concurrency)
 
 
@@ -107,7 +113,7 @@ def at_least(least: int, **numbers: int | None) -> None:
 
 def _by_name(given: Locations, names: Mapping[str, object]) -> dict[str, Path | None]:
     places = given if isinstance(given, Mapping) else {"": given} if given else {}
-    paths = {name: Path(place).expanduser() for name, place in places.items()}
+    paths = {name: expand(place) for name, place in places.items()}
     for name, path in paths.items():
         if name and name not in names:
             raise SightcheckError(f"{path} is given for {name}, which is not being run.")

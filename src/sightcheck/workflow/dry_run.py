@@ -45,12 +45,15 @@ def forecast(
                 forecasts[benchmark.name] = Forecast(
                     benchmark.name, items[0].prompt, len(items), verdicts
                 )
+                missing += [f"{name}: {why}" for name, why in benchmark.unavailable(items).items()]
                 prepare_images(items)
     with _noting(missing, "judge"):
         if judge := scoring.open_judge(benchmarks):
             seen = (d.items[0].medium for b, d in loaded.items() if b.judge_sees_images)
             check_takes(judge, seen, "The judge")
     for spec, place in zip(specs, out_folders(specs, out), strict=True):
+        if any(path.is_file() for path in (place, *place.parents)):
+            missing.append(f"--out: {place} cannot be a folder, since a file is in its way.")
         planner = Planner(str(spec), True, scoring.seed)
         with _noting(missing, str(spec)):
             model = open_checked(spec, loaded, answering)

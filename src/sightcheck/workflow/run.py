@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.model import Model, ModelSpec
@@ -56,6 +56,9 @@ def run_models(
     judge = scoring.open_judge(benchmarks)
     loaded = {benchmark: load(benchmark, answering.limit) for benchmark in benchmarks}
     prepare_images(item for dataset in loaded.values() for item in dataset.items)
+    for benchmark, dataset in loaded.items():
+        for metric, reason in benchmark.unavailable(dataset.items).items():
+            log.warning("%s will be skipped: %s", metric, reason)
     folders = out_folders(specs, out)
     models = [open_checked(spec, loaded, answering) for spec in specs]
     for place in folders:

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.benchmarks.all_right import with_cluster_sizes
-from sightcheck.benchmarks.answers import AnswerRow, collect, refuse, same_question, unique
+from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.joins import collect, refuse, same_question, unique
 from sightcheck.core.benchmark import Answer, Dataset, Item, Setup
+from sightcheck.core.errors import log
 from sightcheck.core.media import ImageFile
 from sightcheck.core.questions import gist
 from sightcheck.files.image_finder import ImageFinder, is_embedded
@@ -16,6 +18,7 @@ from sightcheck.files.rows import Row, as_text, identifier
 from sightcheck.files.tables import read_rows, table_files
 
 ROTATION = 1_000_000  # what each rotation adds to a question's index
+_DEV_QUESTIONS, _DEV_ROWS = 1164, 4329  # of version 1.0
 _LETTERS = "ABCDE"
 _CHINESE = re.compile("[\u4e00-\u9fff]")
 _INSTRUCTIONS = {
@@ -72,6 +75,10 @@ def from_labels(rows: Sequence[AnswerRow]) -> tuple[Dataset, dict[str, Answer]]:
         items += [
             replace(first, id=f"{first.cluster}/absent-{n}", truth=None) for n in range(lacking)
         ]
+    if len(groups) == _DEV_QUESTIONS and len(answers) < _DEV_ROWS:
+        log.warning(
+            "MMBench's dev set has %d rows, and only %d are answered.", _DEV_ROWS, len(answers)
+        )
     return _dataset(items), answers
 
 
@@ -81,8 +88,8 @@ def join(dataset: Dataset, rows: Sequence[AnswerRow]) -> dict[str, Answer]:
     groups = {int(row.id) % ROTATION for row in rows if row.id and row.id.isdecimal()}
     mend = (
         f"They look like answers to {_language_of(asked) + ' with ' if asked else ''}"
-        f"{len(groups):,} questions (v1.0 dev has 1,164), and the data is {dataset.edition}: "
-        "name their edition with --data or --option edition=NAME."
+        f"{len(groups):,} questions (v1.0 dev has {_DEV_QUESTIONS:,}), and the data is "
+        f"{dataset.edition}: name their edition with --data or --option edition=NAME."
     )
     refuse([row for row in rows if row.id not in items], len(rows), "its index is unknown", mend)
     pairs = [(given.id or "", given) for given in rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from sightcheck.benchmarks import all_right, yes_no
 from sightcheck.benchmarks.mme import layouts, questions
-from sightcheck.benchmarks.mme.questions import COGNITION, PERCEPTION, TASKS
+from sightcheck.benchmarks.mme.tasks import COGNITION, PERCEPTION, TASKS
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
 from sightcheck.core.download import Download
 from sightcheck.core.errors import some

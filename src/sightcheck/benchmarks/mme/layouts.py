@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sightcheck.benchmarks.answers import AnswerRow, answer_row, read_answers
+from sightcheck.benchmarks.answers import AnswerRow, answer_rows, read_answers
+from sightcheck.benchmarks.mme.tasks import task_named
 from sightcheck.core.benchmark import Answer, AnswerSource, Item
 from sightcheck.core.errors import SightcheckError
 from sightcheck.files.atomic import write_text
@@ -40,7 +41,7 @@ def read_mme_answers(source: AnswerSource, fields: Mapping[str, str]) -> list[An
     rows = [row for file in files for row in _rows(file, _TASK_FILE, {"category": file.stem})]
     if not rows:
         raise SightcheckError(f"There are no answers in {source}. Check that it is the right one.")
-    return [answer_row(row) for row in rows]
+    return answer_rows(rows)
 
 
 def write_official(answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
@@ -57,11 +58,7 @@ def write_official(answered: Sequence[tuple[Item, Answer]], folder: Path) -> Non
 
 def _task_files(path: Path) -> list[Path]:
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [
-        file
-        for file in files
-        if file.suffix.lower() == ".txt" and not file.name.lower().startswith((".", "readme"))
-    ]
+    return [file for file in files if file.suffix.lower() == ".txt" and task_named(file.stem)]
 
 
 def _image_of(questions: Path) -> Path | None:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from sightcheck.benchmarks.all_right import with_cluster_sizes
-from sightcheck.benchmarks.answers import AnswerRow, collect, refuse, same_question, unique
+from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.joins import collect, refuse, same_question, unique
 from sightcheck.benchmarks.mme.layouts import read_mme_data
+from sightcheck.benchmarks.mme.tasks import TASKS, task_named
 from sightcheck.benchmarks.yes_no import yes_or_no
 from sightcheck.core.benchmark import Answer, Dataset, Item, Setup
 from sightcheck.core.errors import SightcheckError, some
@@ -15,30 +17,8 @@ from sightcheck.core.hashing import digest
 from sightcheck.core.media import ImageFile
 from sightcheck.core.questions import gist, without_instruction
 from sightcheck.files.image_finder import ImageFinder, image_name, is_embedded
-from sightcheck.files.rows import Row, base_name, column, identifier, image_key
+from sightcheck.files.rows import Row, base_name, identifier, image_key
 
-# Each task, and how many questions the release has for it.
-PERCEPTION = {
-    "existence": 60,
-    "count": 60,
-    "position": 60,
-    "color": 60,
-    "posters": 294,
-    "celebrity": 340,
-    "scene": 400,
-    "landmark": 400,
-    "artwork": 400,
-    "OCR": 40,
-}
-COGNITION = {
-    "commonsense_reasoning": 140,
-    "numerical_calculation": 40,
-    "text_translation": 40,
-    "code_reasoning": 40,
-}
-TASKS = PERCEPTION | COGNITION
-
-_TASK_NAMES = {column(task): task for task in TASKS}
 _RELEASE = sum(TASKS.values())
 
 
@@ -93,6 +73,8 @@ def join(dataset: Dataset, rows: Sequence[AnswerRow]) -> dict[str, Answer]:
         pair = by_image.get(_cluster(given.row), []) if _image(given.row) else []
         if not pair and given.id in by_index:
             pair = [by_index[given.id]]
+        if not by_index and not _image(given.row):
+            raise given.row.lacks("image")
         if given.question is None and len(pair) > 1:
             raise given.row.lacks("question")
         asked = [item for item in pair if same_question(given, item)]
@@ -116,8 +98,8 @@ def _task(row: Row) -> str:
     folders = (_image(row) or "").replace("\\", "/").split("/")[-2::-1]
     named = row.text("category", "task")
     for name in [named] if named else folders:
-        if column(name) in _TASK_NAMES:
-            return _TASK_NAMES[column(name)]
+        if task := task_named(name):
+            return task
     if named is None:
         raise row.lacks("category")
     raise row.error(f"{named!r} is no MME task. They are: {', '.join(TASKS)}.")

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
-from sightcheck.benchmarks.answers import AnswerRow, collect, refuse, same_question, unique
+from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.joins import collect, refuse, same_question, unique
 from sightcheck.benchmarks.pope.questions import (
     edition,
     item_id,
@@ -20,6 +22,7 @@ from sightcheck.files.rows import identifier
 
 Placed = tuple[str | None, str, AnswerRow]  # a row's split, its id there, and the row
 
+_NO_SUBSET = 1000  # answers in a split: more are a run on the real thing
 _EDITIONS = {
     2910: "the 8,910-question edition (LLaVA's)",
     3000: "the 9,000-question edition",
@@ -29,7 +32,8 @@ _EDITIONS = {
 def join(dataset: Dataset, rows: Sequence[AnswerRow]) -> dict[str, Answer]:
     items = {item.id: item for item in dataset.items}
     if all(row.id is None for row in rows):
-        return _join_by_position(dataset.items, rows)
+        files = (list(part) for _, part in groupby(rows, key=lambda row: row.row.source))
+        return collect(pair for part in files for pair in _by_position(dataset.items, part))
     placed = list(_place(rows, items))
     mend = _edition_hint(placed, len(rows))
     pairs = [(item_id(split, number), row) for split, number, row in placed]
@@ -40,9 +44,16 @@ def join(dataset: Dataset, rows: Sequence[AnswerRow]) -> dict[str, Answer]:
         refuse([row for _, row in strays], len(pairs), cause + "and this row does not", mend)
     answers = collect(pairs)
     random = [row for split, _, row in placed if split == "random"]
-    unchecked = all(row.question is None for row in random)
-    if unchecked and len(random) == 2910 and "random/3000" in items.keys() - answers.keys():
-        refuse(random, len(pairs), "the data's random split has 3,000 questions", mend)
+    # With no question to check, only their number and LLaVA's numbering tell the editions apart.
+    if random and all(row.question is None for row in random) and "random/3000" in items:
+        llava = len(random) == 2910 or len(random[0].id or "") == 8
+        if llava and answers.keys().isdisjoint(f"random/{n}" for n in range(2911, 3001)):
+            refuse(
+                random,
+                len(pairs),
+                "the data's random split has 3,000 questions",
+                _looks_like(_EDITIONS[2910]),
+            )
     return answers
 
 
@@ -57,6 +68,11 @@ def from_labels(rows: Sequence[AnswerRow], setup: Setup) -> tuple[Dataset, dict[
         cluster = image or f"question {number}"
         made.append((row, make_item(split, number, cluster, row.question or "", label, medium)))
     items = unique((row.row, item) for row, item in made)
+    sizes = Counter(item.slices.get("split") for item in items)
+    if short := [size for size in sizes.values() if _NO_SUBSET < size < min(_EDITIONS)]:
+        log.warning(
+            "A split has %d answers, and POPE's have 3,000. --data finds the missing.", short[0]
+        )
     notes = []
     if items[0].cluster.startswith("question "):
         notes = [
@@ -87,7 +103,11 @@ def _place(rows: Sequence[AnswerRow], items: Mapping[str, Item]) -> Iterator[Pla
         if split is not None or len(splits) == 1:
             yield from ((split or next(iter(splits)), number, row) for _, number, row in placed)
             continue
-        parts = _parts(placed) if items or placed[0][2].row.has("doc_id") else [placed]
+        numbered = placed[0][2].row.has("doc_id")
+        one_split = not numbered and (
+            not items or any(_fitting(placed, items, s) == len(placed) for s in splits)
+        )
+        parts = [placed] if one_split else _parts(placed)
         for count, part in enumerate(parts, 1):
             split = _fitting_split(part, items) if items else None
             split = split or (f"part {count}" if len(parts) > 1 else None)
@@ -95,24 +115,33 @@ def _place(rows: Sequence[AnswerRow], items: Mapping[str, Item]) -> Iterator[Pla
 
 
 def _parts(placed: list[Placed]) -> list[list[Placed]]:
-    """Splits written one after another: a new one begins where the first id comes again."""
-    if placed[0][2].row.has("doc_id"):
-        placed = sorted(placed, key=lambda p: identifier(p[2].row.get("doc_id")).zfill(12))
-    parts: list[list[Placed]] = []
-    for entry in placed:
-        if entry[1] == placed[0][1]:
+    """Splits written one after another: a new one begins where an id comes again."""
+    positions = [
+        identifier(row.row.get("doc_id") or 0) if row.row.has("doc_id") else str(n)
+        for n, (_, _, row) in enumerate(placed)
+    ]
+    parts: list[list[Placed]] = [[]]
+    seen: dict[str, str] = {}  # each id of the present part, and its position
+    for position, entry in sorted(
+        zip(positions, placed, strict=True), key=lambda p: p[0].zfill(12)
+    ):
+        if seen.setdefault(entry[1], position) != position:
             parts.append([])
+            seen = {entry[1]: position}
         parts[-1].append(entry)
     return parts
 
 
-def _fitting_split(part: Sequence[Placed], items: Mapping[str, Item]) -> str | None:
-    def fitting(split: str | None) -> int:
-        found = ((items.get(item_id(split, number)), row) for _, number, row in part)
-        return sum(item is not None and _fits(row, item) for item, row in found)
+def _fitting(part: Sequence[Placed], items: Mapping[str, Item], split: str | None) -> int:
+    found = ((items.get(item_id(split, number)), row) for _, number, row in part)
+    return sum(item is not None and _fits(row, item) for item, row in found)
 
+
+def _fitting_split(part: Sequence[Placed], items: Mapping[str, Item]) -> str | None:
     splits = dict.fromkeys(item.slices.get("split") for item in items.values())
-    (best, most), (other, fewer) = Counter({s: fitting(s) for s in splits}).most_common(2)
+    (best, most), (other, fewer) = Counter(
+        {s: _fitting(part, items, s) for s in splits}
+    ).most_common(2)
     if most == fewer == len(part):
         raise part[0][2].row.error(
             f"these answers fit both the {best} and the {other} split. Add a category field, put "
@@ -137,10 +166,14 @@ def _edition_hint(placed: Sequence[Placed], rows: int) -> str:
         looks = "VLMEvalKit's 5,127 rows (POPE.tsv)"
     elif looks is None and any("imange" in (row.question or "") for _, _, row in placed):
         looks = _EDITIONS[2910]
-    return f"They look like answers to {looks}: name those questions with --data." if looks else ""
+    return _looks_like(looks) if looks else ""
 
 
-def _join_by_position(items: Sequence[Item], rows: Sequence[AnswerRow]) -> dict[str, Answer]:
+def _looks_like(edition: str) -> str:
+    return f"They look like answers to {edition}: name those questions with --data."
+
+
+def _by_position(items: Sequence[Item], rows: Sequence[AnswerRow]) -> list[tuple[str, AnswerRow]]:
     split = split_in_name(rows[0].row.source)
     items = [item for item in items if item.slices.get("split") == split] or items
     if len(rows) != len(items):
@@ -156,4 +189,4 @@ def _join_by_position(items: Sequence[Item], rows: Sequence[AnswerRow]) -> dict[
             )
     if rows[0].question is None:
         log.warning("The answers have neither ids nor questions, so their order is unchecked.")
-    return {item.id: row.answer for item, row in zip(items, rows, strict=True)}
+    return [(item.id, row) for item, row in zip(items, rows, strict=True)]

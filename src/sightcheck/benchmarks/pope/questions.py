@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from sightcheck.benchmarks.answers import unique
+from sightcheck.benchmarks.joins import unique
 from sightcheck.benchmarks.yes_no import yes_or_no
 from sightcheck.core.benchmark import Dataset, Item, Setup
 from sightcheck.core.download import Download
@@ -14,12 +14,12 @@ from sightcheck.core.media import ImageFile
 from sightcheck.core.questions import without_instruction
 from sightcheck.files import sources
 from sightcheck.files.image_finder import ImageFinder, image_name, is_embedded
-from sightcheck.files.rows import Row, base_name, identifier, image_key
+from sightcheck.files.rows import Row, identifier, image_key
 from sightcheck.files.tables import read_rows, table_files
 
 SPLITS = ("random", "popular", "adversarial")
 _ID = ("question_id", "id", "index")
-_SHORT_NAMES = {"pop": "popular", "adv": "adversarial"}  # lmms-eval's tasks
+_SHORT_NAMES = {"pope_pop": "popular", "pope_adv": "adversarial"}  # lmms-eval's tasks
 _LLAVA_OFFSETS = {1: "random", 2: "popular"}  # in tens of millions; adversarial has none
 
 
@@ -45,9 +45,10 @@ def edition(items: Sequence[Item]) -> str:
 
 @lru_cache(maxsize=64)
 def split_in_name(path: str) -> str | None:
-    words = re.findall("[a-z]+", base_name(path).lower())
-    named = {_SHORT_NAMES.get(word, word) for word in words} & set(SPLITS)
-    return named.pop() if len(named) == 1 else None
+    """The split in a file's name, or that is its folder's name."""
+    file = Path(path)
+    named = _splits_in(file.name) or [name for name in SPLITS if name == file.parent.name.lower()]
+    return named[0] if len(named) == 1 else None
 
 
 def locate(row: Row, number: str) -> tuple[list[str], str]:
@@ -55,6 +56,8 @@ def locate(row: Row, number: str) -> tuple[list[str], str]:
     split, slash, rest = number.rpartition("/")
     if slash and split in SPLITS:
         return [split], rest
+    if split.startswith("part "):  # from one of our logs, whose splits had no names
+        return [], rest
     named = row.text("category", "split")
     splits = [*_splits_in(named)] if named else []
     if len(number) == 8 and number.isdecimal():
@@ -68,11 +71,12 @@ def locate(row: Row, number: str) -> tuple[list[str], str]:
     return splits, number
 
 
-@lru_cache(maxsize=64)
-def _splits_in(cell: str) -> tuple[str, ...]:
-    """A cell may list several. The names of Hugging Face's splits are not POPE's."""
-    names = (name.strip() for name in cell.lower().split(","))
-    return tuple(name for name in names if name not in ("", "test", "val", "dev"))
+@lru_cache(maxsize=256)
+def _splits_in(text: str) -> tuple[str, ...]:
+    words = re.findall("pope_(?:pop|adv)(?![a-z])|[a-z]+", text.lower())
+    return tuple(
+        dict.fromkeys(s for word in words if (s := _SHORT_NAMES.get(word, word)) in SPLITS)
+    )
 
 
 def item_id(split: str | None, number: str) -> str:

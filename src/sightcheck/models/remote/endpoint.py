@@ -47,7 +47,7 @@ class Endpoint:
         if self._variable is None and self.official:
             raise SightcheckError(
                 f"{variables[0]} is not set. Export your key in it, "
-                "or name a server of your own with --base-url."
+                "or name a server of your own with --base-url (or --judge-base-url)."
             )
         # The SDKs insist on a key, and would look for one themselves.
         self.key = keys[self._variable] if self._variable else "none"
@@ -82,7 +82,7 @@ class Endpoint:
     def key_advice(self) -> str:
         if self._variable:
             return f"Check the key in {self._variable}, and that it may use this model."
-        return "No key was sent. Name the variable that holds one: --model-arg key_env=NAME."
+        return "No key was sent. Name the variable that holds one in the argument key_env=NAME."
 
     def excerpt(self, text: str) -> str:
         """A server's message as one short, printable line without secrets."""

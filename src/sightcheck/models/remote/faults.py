@@ -66,7 +66,7 @@ def diagnose(error: BaseException) -> Fault | None:
     if isinstance(error, (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)):
         return Fault(Kind.UNREACHABLE, str(error))
     if isinstance(error, httpx2.TimeoutException):
-        return Fault(Kind.PASSING, "timed out (--model-arg timeout=SECONDS waits longer)")
+        return Fault(Kind.PASSING, "timed out (the argument timeout=SECONDS waits longer)")
     if isinstance(error, httpx2.RequestError):
         return Fault(Kind.PASSING, f"the connection broke: {error}")
     if isinstance(error, UnicodeDecodeError):

@@ -39,7 +39,7 @@ _DROPPED = {
     "schema": "rejects structured output, so only the prompt asks for JSON.",
     "seed": "rejects a seed, so none is sent.",
     "temperature": "rejects a temperature, so none is sent and answers may vary. "
-    "Give --model-arg temperature=none to have the run's records say so from the start.",
+    "Give it temperature=none to have the run's records say so from the start.",
 }
 
 
@@ -142,7 +142,7 @@ class Remote(Model, Generic[S, Client]):
         if output.finish == "cut_off" and (output.reasoned or not text):
             self._warn(
                 "used up the token limit on reasoning, so answers are cut off or missing. "
-                "Make room with --model-arg reasoning_tokens="
+                f"Make room with {self.spec.flag} reasoning_tokens="
                 f"{max(4096, 2 * self.settings.reasoning_tokens)}."
             )
         return Reply(
@@ -180,7 +180,7 @@ class Remote(Model, Generic[S, Client]):
         for field in dropped.keys() - self._dropped.keys():
             if field == "temperature":
                 if field in self.spec.args:
-                    mend = "Give --model-arg temperature=none."
+                    mend = f"Give {self.spec.flag} temperature=none."
                     raise retry.stop("rejects this temperature", rejection, mend)
                 self.temperature, self.repeatable = None, False
             self._dropped[field] = None

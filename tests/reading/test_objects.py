@@ -77,6 +77,7 @@ COCO = {
         A man is skiing, parked cars behind him. -> person, car
         The woman signs books. -> person, book
         An adult supervises. -> person
+        A passenger boards the plane. -> person, airplane
         A towel next to sink. -> sink
         Two sinks, two bears and two ties. -> sink, bear, tie
         A man on skis next to a train. -> person, skis, train
@@ -131,6 +132,8 @@ COCO = {
         The absence of people. ->
         A spoon instead of a fork. -> spoon
         People and cars are not visible. ->
+        A dog bowl, but the dog itself is not visible. -> bowl
+        The rider is not actually shown. ->
         The driver of the bus is nowhere near. -> person, bus
         Not only a dog but also a cat. -> dog, cat
         Not far from a bench. -> bench
@@ -152,7 +155,47 @@ COCO = {
         Someone is holding a cup for the guests. -> person, cup, person
         A dog and its owner. -> dog, person
     """,
+    "an animal's kin": """
+        A calf stands next to its mother. -> cow
+        A mother elephant and her baby. -> elephant
+        It is nursing from its mother. ->
+        A sheep and its two babies. -> sheep
+        Zebras graze with their young children. -> zebra
+        A man photographs a foal and its mother. -> person, horse
+        Two giraffes, an adult and a baby. -> giraffe
+        A flock of geese, including adults. -> bird
+        A cow and a calf, likely a mother and child. -> cow, cow
+        A mother and her baby feed a giraffe. -> person, person, giraffe
+        A woman shows the zebras to her baby. -> person, zebra, person
+        A baby sleeps in its mother's arms. -> person, person
+        Two dogs and a baby. -> dog, person
+        Two elephants are watched by an adult. -> elephant, person
+        The giraffes eat while children watch. -> giraffe, person
+    """,
+    "parts and idioms": """
+        A dog sits in the bed of a pickup truck. -> dog, truck
+        A truck with hay in its bed. -> truck
+        A pickup with a dog in the bed. -> truck, dog
+        The truck's bed is empty. -> truck
+        A truck bed. -> truck
+        A toy truck lies on the bed. -> truck, bed
+        Salmon on a bed of mixed vegetables, by a dry creek bed. ->
+        A cat on the bed of a hotel room. -> cat, bed
+        The bowl of the spoon. -> spoon
+        The train of her dress. ->
+        A periodic table in the focal plane. ->
+        A cat curled up in a ball by a ball of string. -> cat
+        The dog is man's best friend. -> dog
+        A man takes a seat on the couch. -> person, couch
+        The driver's side door. ->
+    """,
     "senses": """
+        The pitcher throws the ball. -> person, sports ball
+        A pitcher of water and a ball. -> sports ball
+        A pitcher on the table. -> dining table
+        Fans cheer as a runner slides into base. -> person, person
+        A fan and a table runner. ->
+        A sea lion pup and a whale with her calf. ->
         A bike leans on a wall. -> bicycle
         A motorcycle. The bike is red. -> motorcycle, motorcycle
         An elephant and her calf. -> elephant, elephant

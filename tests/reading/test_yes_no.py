@@ -9,6 +9,7 @@ DOG = "Is there a dog in the image?"
 MOVIE = "Is this movie directed by James Wong? Please answer yes or no."
 POSITION = "Is the cup on the left of the laptop? Please answer yes or no."
 COUNT = "Is there a total of two ships in the picture? Please answer yes or no."
+LOGO = 'Is the word in the logo "no parking"? Please answer yes or no.'
 CHANGE = "Does the emotion of the man in the blue shirt change?"
 
 CASES = {
@@ -84,6 +85,10 @@ CASES = {
         "I can see a dog in the image.",
         "I think so.",
         "A dog is lying on the floor.",
+        *("A dog is on the sofa.", "Dogs are visible.", "A dog can be seen.", "Yes-there is one."),
+        "A dog is curled up on the rug.",
+        "A dog is the main subject of the image.",
+        'A dog sits by a sign that says "no dogs".',
         "The image shows a golden retriever.",
         "The image contains a puppy, but no cat.",
         "There is a dog with no collar.",
@@ -146,6 +151,9 @@ CASES = {
         "The image shows a cat. There is no dog.",
         "A dog is not present in the image.",
         "The dog is absent.",
+        "There is a dog bowl, but the dog itself is not visible.",
+        "There is a leash, but the dog is out of frame.",
+        *('"There is no dog."', '{"answer": "There is no dog"}', 'I would say "no".'),
         "It is a room without a dog.",
         "Neither a dog nor a cat is shown.",
         "Not in this image.",
@@ -205,6 +213,9 @@ CASES = {
         "Notice the cat by the door.",
         "There is a cat on the sofa.",
         "There is no cat.",
+        *("Yes-man", "A dog is a domesticated animal", "Dogs are loyal.", "Dogs usually bark."),
+        "Dogs are known for their loyalty.",
+        *('The sign says "no dogs allowed".', "The sign reads: 'Do not feed the dog'."),
         "There is a hot dog on the plate.",
         "A no-parking sign stands by the road.",
         "Is there a dog in the image?",
@@ -243,6 +254,14 @@ CASES = {
     (COUNT, "yes"): ["There are 2 ships.", "The picture shows two ships at sea."],
     (COUNT, "no"): ["There are not two ships.", "No, there are three ships."],
     (COUNT, None): ["There are ships.", "There are more than two ships."],
+    (LOGO, "yes"): [
+        'The word in the logo is "no parking".',
+        "The word in the logo is No Parking.",
+        "Yes, the word in the logo is 'no parking'.",
+    ],
+    (LOGO, "no"): ['The word in the logo is not "no parking".', 'No, it says "no entry".'],
+    (LOGO, None): ['The word in the logo is "no entry".', '"No parking"'],
+    ('Is the word in the logo "no"?', "yes"): ['The word in the logo is "no".'],
     (CHANGE, "yes"): ["His emotion changes from anger to joy.", "There is a clear shift."],
     (CHANGE, "no"): [
         "His emotion remains the same.",

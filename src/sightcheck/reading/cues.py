@@ -34,6 +34,23 @@ TURN = re.compile(r"\b(?:user|human|assistant):|\n(?:question|q) ?:", re.IGNOREC
 # Doubt about a detail ("I cannot tell its breed") leaves the answer standing.
 DETAIL = re.compile(r" (?:its|their|what|which|how|of the|about the|the (?:exact|specific))\b")
 
+# The marks of a chat template, as they are decoded with or without its special tokens
+_USER = re.compile(
+    r"\b(?:user|human):|(?<![^\s>])(?<!\w )user[\r\n<]|<\|user\|>|\[INST\]|### ?instruction:"
+    r"|\n(?:question|q) ?:",
+    re.IGNORECASE,
+)
+_ASSISTANT = re.compile(
+    r"\bassistant:|(?:(?<! )assistant|(?<=[\n>])model)(?=[\r\n]|<\||\Z)|<\|assistant\|>|\[/INST\]"
+    r"|### ?response:",
+    re.IGNORECASE,
+)
+_TAGS = r"(?:<[^<>]{1,30}>|[\s#]){0,20}"
+_QUESTION = re.compile(rf"{_TAGS}[^.!?\n]*\?")
+_PREAMBLE = re.compile(
+    rf"{_TAGS}(?:\Z|system\b|a chat between|you are an? |below is an)",
+    re.IGNORECASE,
+)
 _WRAPPER = re.compile(
     r"\\boxed\b|<answer>"
     r"""|["'](?:final[_ ])?(?:answer|choice|option|response|result|prediction)["'] ?:""",
@@ -65,6 +82,17 @@ _HEDGE_AFTER = re.compile(
     re.IGNORECASE,
 )
 _LOOK_BACK = 80
+
+
+def without_prompt(response: str) -> str:
+    """The model's own words, in a file that holds the whole decoded chat."""
+    reply = _ASSISTANT.search(response)
+    if not reply:
+        return response
+    user = _USER.search(response, 0, reply.start())
+    # Other words before the user's turn are the answer, and the chat after them is made up.
+    opening, end = (_PREAMBLE, user.start()) if user else (_QUESTION, reply.start())
+    return response[reply.end() :] if opening.match(response, 0, end) else response
 
 
 def plain(response: str) -> str:

@@ -35,6 +35,7 @@ _LIKELIEST = re.compile(r"\bmost likely\b|最有?可能", re.IGNORECASE)
 
 def read_choice(response: str, options: Mapping[str, str]) -> str | None:
     """The key of the option that `response` picks. None if it picks none, or more than one."""
+    response = cues.without_prompt(response)
     bare = response.strip(" \n.()*")
     if bare in options:
         return bare

@@ -93,7 +93,7 @@ def _is_attributive(words: list[str], at: int) -> bool:
     if word in en.COLOURS and after.endswith(("ing", "ed")):  # "an orange striped cat"
         return after in en.NOUNS_IN_ING or then not in en.PREPOSITIONS
     if before in en.SINGULAR and en.looks_plural(after):  # "An adult supervises": it is a verb.
-        return after in en.PLURAL_HEADS
+        return after in en.PLURAL_HEADS and then not in en.OBJECT_OPENERS
     return not (_ends_phrase(after) or then in en.OBJECT_OPENERS)
 
 

@@ -17,6 +17,7 @@ TRIGGERS = _NOT.union(_BEFORE_NOUNS, _GONE)
 
 _NO_NEGATION = en.word_set("longer doubt fewer less more matter one -")
 _SEEN = en.word_set("visible present seen shown pictured depicted included")
+_STRESS = en.word_set("itself themselves himself herself actually really directly")
 _PICTURE = en.word_set("image picture photo frame scene")
 _BEFORE_THE_OBJECT = en.LINKING_VERBS | en.word_set("""
     have has hold wear see seen find contain include show feature depict think believe there it
@@ -47,6 +48,7 @@ def denied(words: list[str], triggers: list[int], nouns: Collection[int]) -> set
 
 
 def _unseen(words: list[str], at: int) -> bool:
+    at += words[at] in _STRESS
     at += words[at] == "be"
     return words[at] in _SEEN or (words[at] == "in" and words[at + 2] in _PICTURE)
 
@@ -58,7 +60,7 @@ def _subject(words: list[str], at: int) -> range:
         verb = at  # "cannot"
         if words[at] != "cannot":
             return range(0)
-    first = verb - 1
+    first = verb - 1 - (words[verb - 1] in _STRESS)
     # "The dog is missing an ear", "the driver of the bus is not visible"
     if words[at + 1] in en.DETERMINERS or words[first - 2] in en.PREPOSITIONS:
         return range(0)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 
-from sightcheck.reading.objects import grammar, negation
+from sightcheck.reading.objects import grammar, kin, negation
 from sightcheck.reading.objects.tokens import Tokens
 from sightcheck.reading.objects.vocabulary import Phrase, coco_vocabulary, own_vocabulary
 
@@ -44,7 +44,7 @@ class ObjectReader:
         found: list[tuple[int, int, Mention]] = []  # with its first token, and the one past it
         triggers: list[int] = []
         stop = noun_stop = 0
-        noun_is_plural = False
+        noun_is_plural = has_kin = False
         for first in compress(count(), map(self._notable.__contains__, words)):
             if first < stop:
                 continue
@@ -70,6 +70,11 @@ class ObjectReader:
             if grammar.is_noun(words, first, stop, plural=phrase.plural):
                 found.append((first, stop, Mention(name, start, end)))
                 noun_stop, noun_is_plural = stop, phrase.plural
+                if words[first] in kin.WORDS:
+                    has_kin = True
+        if has_kin:
+            animals = kin.of_animals(words, [(first, one.name) for first, _, one in found])
+            found = [noun for noun in found if noun[0] not in animals]
         if not triggers:
             return [mention for _, _, mention in found], []
         nouns = {at for first, stop, _ in found for at in range(first, stop)}

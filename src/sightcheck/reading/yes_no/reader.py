@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from sightcheck.reading import cues
-from sightcheck.reading.yes_no.statements import repeated, stated
+from sightcheck.reading.yes_no.statements import NEGATION, repeated, stated
 
 _YES = "yes|yeah|yep|yup|是的|是|对的|对|有的|有|没错|存在|正确"
 _NO = "no|nope|nah|不是的|不是|不对|不存在|不正确|没有|不|否|无"
@@ -26,6 +26,8 @@ _OPENS_CLAUSE = re.compile(
     r"""[\s"'({\[✅❌]{0,4}\Z"""
 )
 _QUOTED = re.compile(r"""\b(?:says?|reads?|saying|reading|words?|text|written)[:, ]{1,2}["']""")
+_QUOTATION = re.compile(r"""(?<!\w)(["'])(\w[^"\n]{0,80}?)\1(?!\w)""")
+_COMPOUND = re.compile(r"-[a-z]")  # "yes-man"
 # What follows a "no" that stands alone, unlike the one in "no dogs" and "no-parking sign"
 _STANDS_ALONE = re.compile(
     r" ?(?:\Z|\n|[^\w\s-]|- )|[ -](?:there|it|this|that|the|i|he|she|they|because|since|as|not)\b"
@@ -50,10 +52,30 @@ def read_yes_no(response: str, question: str = "") -> Literal["yes", "no"] | Non
     if bare := _MEANING.get(response.strip(" \n.!*。").lower()):
         return bare
     question = _INSTRUCTION.sub("", cues.plain(question).lower()).strip()
-    for turn in cues.TURN.split(cues.plain(response).lower()):
+    for turn in cues.TURN.split(cues.plain(cues.without_prompt(response)).lower()):
         if text := _without_questions(_INSTRUCTION.sub("", turn), question):
-            return _MEANING.get(_answer(text, question) or "")
+            for quotation in _QUOTATION.finditer(question):  # An answer may leave out the marks.
+                if " " in quotation[2]:
+                    text = text.replace(quotation[2], _inert(quotation[2]))
+            return _MEANING.get(_answer(_inert_quotes(text), _inert_quotes(question)) or "")
     return None
+
+
+def _inert(quoted: str) -> str:
+    """Quoted words that hold a negation, run together so that they deny nothing."""
+    return "quote" + "".join(filter(str.isalnum, quoted)) if NEGATION.search(quoted) else quoted
+
+
+def _inert_quotes(text: str) -> str:
+    """`text` with its quotations made inert, but for those that give the answer."""
+
+    def replace(quotation: re.Match[str]) -> str:
+        before = cues.lead_up(text, quotation.start(2))
+        if _introduces_verdict(before):
+            return quotation[0]
+        return f"{quotation[1]}{_inert(quotation[2])}{quotation[1]}"
+
+    return _QUOTATION.sub(replace, text)
 
 
 def _without_questions(text: str, question: str) -> str:
@@ -101,12 +123,16 @@ def _verdicts(text: str) -> list[re.Match[str]]:
 
 
 def _is_verdict(text: str, word: re.Match[str]) -> bool:
-    if word[0] != "yes" and not _STANDS_ALONE.match(text, word.end()):
+    is_plain_yes = word[0] == "yes" and not _COMPOUND.match(text, word.end())
+    if not is_plain_yes and not _STANDS_ALONE.match(text, word.end()):
         return False
-    before = cues.lead_up(text, word.start())
+    return _introduces_verdict(cues.lead_up(text, word.start()), adjective=bool(word["adjective"]))
+
+
+def _introduces_verdict(before: str, *, adjective: bool = False) -> bool:
     if not any(map(str.isalnum, before)):
         return True
-    if not word["adjective"] and _OPENS_CLAUSE.search(before[-16:]):
+    if not adjective and _OPENS_CLAUSE.search(before[-16:]):
         return not _QUOTED.search(before[-12:])
     return cues.declares(before)
 

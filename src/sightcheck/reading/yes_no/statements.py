@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from sightcheck.reading import cues
-from sightcheck.reading.objects import ObjectReader
-from sightcheck.reading.objects.english import FUNCTION_WORDS, word_set
+from sightcheck.reading.objects import Mention, ObjectReader
+from sightcheck.reading.objects.english import FUNCTION_WORDS, PREPOSITIONS, word_set
 from sightcheck.reading.yes_no import chinese
 
 _PICTURE = r"(?:the|this) (?:\w{1,12} )?(?:image|imange|picture|photo|photograph|scene|frame)"
@@ -23,7 +23,7 @@ _SUPPOSES = re.compile(
     r"\b(?:if|whether|would|(?:look|search|check)(?:ing)? for|ask(?:s|ed|ing)?|question|"
     r"resembl(?:es?|ing)|something like|used to)\b"
 )
-_NEGATION = re.compile(r"\b(?:no|not(?! only| just)|never|neither|none|nothing|without)\b")
+NEGATION = re.compile(r"\b(?:no|not(?! only| just)|never|neither|none|nothing|without)\b")
 _OTHER_AMOUNT = re.compile(r"\b(?:(?:more|less|fewer) than|at (?:least|most))\b")
 _SHORT_ANSWER = re.compile(
     r"(?:(?:sure|certainly|indeed|absolutely|definitely|of course|unfortunately|sorry),? )?"
@@ -48,11 +48,23 @@ _PLAINER = {
     "not able to": "not",
     "not there": "not visible",
     "not here": "not visible",
+    "out of frame": "not visible",
+    "out of the frame": "not visible",
+    "out of sight": "not visible",
+    "out of view": "not visible",
     "not look like": "not look",
     "not seem like": "not seem",
     "not appear that": "not appear",
 }
 _ROUNDABOUT = re.compile(rf"\b(?:{'|'.join(_PLAINER)})\b")
+# After "a dog" or "dogs", these say what such things are like, unless they go on to place one.
+_GENERAL = re.compile(r" (?:is|are|can|means|refers|usually|typically|often|generally)\b")
+_PLACE = "|".join(sorted(PREPOSITIONS - {"about", "as", "for", "like", "of"}))
+_PLACED = re.compile(
+    rf" (?:is|are|can be) (?:\w+ly |also |right |just )?"
+    rf"(?:(?:\w+ed )?(?:{_PLACE})|\w+ing|visible|present|seen|shown|depicted|pictured|included|"
+    rf"there|here|asleep)\b|.{{0,80}}{_PICTURE}"
+)
 _STABLE = re.compile(
     r"\b(?:unchanged|(?:remain|stay)(?:s|ed)? \w+ throughout|"
     r"(?:remain(?:s|ed)?|stay(?:s|ed)?|is|are) (?:the same|stable|constant|consistent)|"
@@ -100,9 +112,9 @@ def stated(text: str, question: str) -> str | None:
 
 def repeated(clause: str, question: str) -> str | None:
     """The answer, if `clause` is just the question as a statement, with or without a negation."""
-    rest, negations = _NEGATION.subn("", clause)
+    rest, negations = NEGATION.subn("", clause)
     asked = _asked(question)
-    if not asked or negations > 1 or _NEGATION.search(question) or _content(rest) != asked:
+    if not asked or negations > 1 or NEGATION.search(question) or _content(rest) != asked:
         return None
     return "no" if negations else "yes"
 
@@ -123,13 +135,25 @@ def _existence(clause: str, question: str) -> str | None:
     if clause == thing:  # An echo of the word says nothing.
         return None
     clause = _ROUNDABOUT.sub(lambda phrase: _PLAINER[phrase[0]], clause)
-    present = any(mention.name == thing for mention in reader.mentions(clause))
+    present = any(
+        mention.name == thing and not _is_general(clause, mention)
+        for mention in reader.mentions(clause)
+    )
     absent = any(mention.name == thing for mention in reader.denials(clause))
     if present and re.search(r"\b(?:i \w+ not|nothing|no longer)\b", clause):
         return None  # A negation whose reach is not clear
     if present == absent:
         return repeated(clause, question)
     return "yes" if present else "no"
+
+
+def _is_general(clause: str, mention: Mention) -> bool:
+    """As in "a dog is a domesticated animal", which says nothing of the picture."""
+    return (
+        clause[: mention.start] in ("", "a ", "an ")
+        and _GENERAL.match(clause, mention.end) is not None
+        and not _PLACED.match(clause, mention.end)
+    )
 
 
 def _change(clause: str) -> str | None:
@@ -142,7 +166,7 @@ def _restated(clause: str, asked: tuple[str, ...]) -> str | None:
     """A clause that has the question's words in order, or that denies what it ends on."""
     if not asked or _OTHER_AMOUNT.search(clause):
         return None
-    before, *denied = _NEGATION.split(clause)
+    before, *denied = NEGATION.split(clause)
     remaining = iter(_content(before))
     if all(word in remaining for word in asked):
         return "yes"

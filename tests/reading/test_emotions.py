@@ -199,6 +199,103 @@ def test_other_ids_and_attributes(text):
     assert read_people("NEP", text, DRESSED) == {"p1": "happiness", "p2": "sadness"}
 
 
+COUPLE = {"A": "the man on the left", "B": "the woman on the right"}
+THREE = {"A": "the man in blue", "B": "the man in red", "C": "the girl with glasses"}
+YES, NO = Change(True), Change(False)
+FELL = ("happiness", "sadness")
+TABLE = "| Person | {} | {} |\n|---|:-:|---|\n| A | {} | {} |\n| B | {} | {} |"
+
+PROSE = [
+    ("ECD", ONE, [NO], [
+        "His posture changes, but his emotion does not.", "He shifts his weight but stays sad.",
+        "The lighting changes at 2 s, but he remains neutral throughout.",
+    ]),
+    ("ECD", ONE, [YES], [
+        "His posture stays the same, but his emotion doesn't.", "The news changes his mood.",
+        "His posture does not change, but his emotion does.",
+    ]),
+    ("ECD", ONE, [Change(True, (2,))], [
+        "The camera shifts at 1 s, and his mood changes at 2 s.", "Yes, his tone shifts at 2 s.",
+    ]),
+    ("ECD", ONE, [None], ["The lighting changes at 2 s.", "A change in light, but not in mood."]),
+    ("ECD", COUPLE, [YES, None], ["Only A speaks. A changes.", "Unlike B, A sits. A changes."]),
+    ("ECD", COUPLE, [YES, YES], ["Not only A changes, B changes as well."]),
+    ("ECD", COUPLE, [Change(True, (1.8,)), NO], [
+        TABLE.format("Changed", "Time", "Yes", 1.8, "No", "-"),
+        TABLE.format("Stable", "Time", "No", 1.8, "Yes", "N/A"),
+        "Only the man's emotion changes (at 1.8s).",
+    ]),
+    ("ECD", COUPLE, [Change(True, (1,)), Change(True, (2.5,))], [
+        "Both change: the man at 1.0 s and the woman at 2.5 s.",
+        "Unlike the man, who changes at 1 s, the woman changes at 2.5 s.",
+    ]),
+    ("ECD", COUPLE, [NO, YES], [
+        "Only the woman's emotion changes", "The man stays the same, but the woman does not.",
+        "Unlike the man, the woman changes.", "The man does not change, unlike the woman.",
+    ]),
+    ("ECD", COUPLE, [YES, NO], ["The man's emotion changes, unlike the woman's."]),
+    ("ECD", COUPLE, [NO, NO], [
+        "The man stays the same, and so does the woman.", "A does not change. Neither does B.",
+    ]),
+    ("ECD", THREE, [YES, YES, NO], [
+        "Everyone except the girl with glasses changes emotion.", "Everyone but C changes.",
+        "Everyone changes, except for the girl.", "The two men change, but the girl does not.",
+        "C does not change. Everyone else changes.", "Only A and B change.",
+        "All but the girl change.", "Everyone changes, but not the girl.",
+        "Everyone besides the girl changes.", "Everyone changes but the girl.",
+        "Everyone changes except the girl, who stays neutral.",
+    ]),
+    ("ECD", THREE, [NO, NO, YES], ["Nobody except the girl changes."]),
+    ("ECD", THREE, [NO, NO, None], ["Neither A nor B changes."]),
+    ("ECD", THREE, [YES, YES, None], ["Both A and B change.", "Both men change."]),
+    ("ECD", THREE, [None] * 3, ["Everyone except the tallest changes.", "Both change."]),
+    ("ESI", ONE, [FELL], [
+        "He is no longer happy; he is sad.", "He is not happy anymore. He is sad.",
+        "He looks sad now, but he was happy earlier.", "He was happy, but is sad now.",
+        "He is happy now, but will be sad.", "His happiness fades into sadness.",
+    ]),
+    ("ESI", ONE, [None], ["His happiness fades.", "He does not stay happy."]),
+    ("ESI", ONE, [("anger",)], ["He is before a neutral background. He looks angry throughout."]),
+    ("ESI", COUPLE, [FELL, ("neutral", "anger")], [
+        "Before: A is happy, B is neutral. After: A is sad, B is angry.",
+        "Before:\n- A: happy\n- B: neutral\nAfter:\n- A: sad\n- B: angry",
+        TABLE.format("After", "Before", "sad", "happy", "angry", "neutral"),
+        "He goes from happy to sad. She goes from neutral to angry.",
+    ]),
+    ("ESI", TWO, [None, None], ["He goes from happy to afraid. He stays neutral."]),
+    ("NEP", ONE, [None], [
+        "His happiness is unlikely to last.", "He will probably stop being happy.",
+        "His happiness won't continue.", "He will no longer be happy.", "Anger is unlikely.",
+        "He is unlikely to be angry.", "I don't think he will be angry.", "His fear will fade.",
+        "He is happy, but he will not stay happy.", "Anger is no more likely than fear.",
+    ]),
+    ("NEP", ONE, ["anger"], [
+        "Anger is more likely than fear.", "Fear is less likely than anger.",
+        "He will not stop being angry.", "The sad news will make him angry.",
+    ]),
+    ("NEP", COUPLE, ["sadness"] * 2, ["A will be sad. B too.", "A will be sad, as will B."]),
+    ("NEP", THREE, ["neutral", "neutral", "fear"], ["C will be afraid and the others neutral."]),
+    ("NEP", THREE, ["fear", "fear", None], ["Everyone except the girl will be afraid."]),
+    ("ETR", COUPLE, ["He hears bad news.", "She sees him cry and"], [
+        '{"A": "He hears bad news.", "B": "She sees him cry and',
+        "{'A': 'He hears bad news.', 'B': 'She sees him cry and",
+        '{"A": {"reason": "He hears bad news."}, "B": {"reason": "She sees him cry and',
+        '{"A": "He hears bad news." "B": "She sees him cry and"}',
+    ]),
+    ("ETR", COUPLE, ["He wins.", None], ['{"A": "He wins.", "B', '{"A": "He wins.", "B": ']),
+    ("ETR", COUPLE, [None, "B cries. He left."], ["B cries. He left."]),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("task", "people", "expected", "text"),
+    [(*case, text) for *case, said in PROSE for text in said],
+)
+def test_contrasts_endings_tables_and_cut_off_replies(task, people, expected, text):
+    found = read_people(task, text, people)
+    assert [found.get(who) for who in people] == expected
+
+
 def test_numbers_as_ids_are_not_answers():
     people = {"0": "the boy", "1": "the girl"}
     assert read_people("ECD", "0: 1\n1: 0", people) == {"0": Change(True), "1": Change(False)}
@@ -219,11 +316,12 @@ def test_exact_takes_only_the_seven_names():
 def test_no_text_makes_the_reader_raise_or_invent_a_label():
     chance = random.Random(0)
     known = [text for cases in (CHANGES, STATES, NEXT, PAIRS) for text, _ in table(cases)]
+    known += [text for *_, said in PROSE for text in said]
     odd = [*"{}[]\"':,\\\n\0\ud800\ufffcİ²٣", "1e999", "NaN", "9" * 5000, "{1: {2}}", "{(1,): 1j}"]
     for _ in range(1500):
         pieces = [chance.choice(chance.choice([known, odd])) for _ in range(chance.randint(1, 5))]
         text = "".join(piece[chance.choice([0, 0, 2]) :] for piece in pieces)
-        people = chance.choice([ONE, TWO, DRESSED, {"(": "[", "": ""}])
+        people = chance.choice([ONE, TWO, THREE, DRESSED, {"(": "[", "": ""}])
         found = {task: read_people(task, text, people) for task in TASKS}
         assert all(answers.keys() <= people.keys() for answers in found.values())
         assert {*found["NEP"].values()}.union(*found["ESI"].values()) <= set(LABELS)
@@ -244,8 +342,12 @@ def processor_seconds(limit):
 
 
 @pytest.mark.parametrize(
-    "piece", ["{", '"\\', "a", "1, ", "sad ", "sad. ", "A: ", "A and ", "the man ", "[{}]", "no "]
-)
+    "piece",
+    [
+        "{", '"\\', "a", "1, ", "sad ", "sad. ", "A: ", "A and ", "the man ", "[{}]", "no ", "[,",
+        "B too. ", "except B, ", "After: A ", "|-", "Only A. ",
+    ],
+)  # fmt: skip
 def test_a_model_stuck_in_a_loop_does_not_hang_the_reader(piece):
     with processor_seconds(20):  # linear time needs a fraction of one
         for task, people in (("ECD", ONE), ("NEP", TWO)):

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-_HEADS = (
-    "person|one|man|woman|guy|lady|girl|boy|child|male|female|speaker|character|individual|subject"
-)
+from sightcheck.reading.emotions.subjects import AS_OBJECT, HEADS, HIDDEN, Clauses, Mention, Span
+
 _JOINERS = "the|on|in|with|wearing|at|to|of|side|hand"
 _GENERIC = {
     *_JOINERS.split("|"),
@@ -20,7 +19,7 @@ _GENERIC = {
     "individual",
 }
 _SAME = {"guy": "man", "male": "man", "lady": "woman", "female": "woman", "gray": "grey"}
-_HEAD = re.compile(rf"\b(?:{_HEADS})\b", re.IGNORECASE)
+_HEAD = re.compile(rf"\b(?:{HEADS})\b", re.IGNORECASE)
 _VERBS = (
     "is|was|has|had|does|did|will|would|and|nor|also|[a-z]{2,12}(?:s|ed)(?<!ss)(?<!us)|went|felt"
     "|became"
@@ -30,28 +29,17 @@ _LABEL_END = re.compile(
     r"(?:[:：=|]|[-–—]{1,2}>?(?=\s)|→|(?<=\])(?= )|(?=\r?\n))[ \t]{0,3}"
 )
 _STRANGER = re.compile(r"^(?:Person )?[A-Z](?=:)", re.MULTILINE)
-_EVERYONE = re.compile(
-    r"\W{0,4}(?:(?:for )?both|neither|everyone|nobody|no one|all(?: of)? (?:the|them|people|three)"
-    r"|they|the two)\b",
+_STAGE = re.compile(
+    r"(?:^|(?<=[.;\n]))[ #-]{0,4}((?:before|after|initially|later)(?: the \w{1,12})?:)"
+    rf"(?=[\s-]{{0,6}}{HIDDEN})",
     re.IGNORECASE,
 )
-_THE_OTHER = re.compile(rf"\W{{0,4}}the other(?: (?:{_HEADS}))?\b", re.IGNORECASE)
-_AS_OBJECT = re.compile(
-    r"\b(?:at|to|with|by|towards?|from|than|about|(?:un)?like|when|because(?: of)?|after|since"
-    r"|see(?:s|ing)|hear(?:s|ing)|watch(?:es|ing)|fears|angers|surprises|(?:afraid|scared) of) \Z",
-    re.IGNORECASE,
-)
-_SENTENCE = re.compile(r"(?:[^.!?\n;。；]|\.(?=\d))+[.!?\n;。；]*")
-_CLAUSE_START = re.compile(r"[,，]|\b(?:and|but|while|whereas)\b", re.IGNORECASE)
-_FILLER = re.compile(r"\b(?:and|both|for)\b|\W", re.IGNORECASE)
-_HIDDEN = "\ufffc"  # stands for each character of a mention
 
 
 @dataclass(frozen=True)
-class _Mention:
-    start: int
-    end: int
-    who: str | None  # None is someone who was not asked about
+class Parts:
+    texts: dict[str, str]
+    untrue: dict[str, str] = field(default_factory=dict)  # what is said of others but not of them
 
 
 class People:
@@ -61,7 +49,7 @@ class People:
         self.ids = list(described)
         self._described = described
         self._words = {who: _content(text) for who, text in described.items()}
-        vocabulary = "|".join([*map(re.escape, set().union(*self._words.values())), *_SAME, _HEADS])
+        vocabulary = "|".join([*map(re.escape, set().union(*self._words.values())), *_SAME, HEADS])
         word = f"(?:{vocabulary}|{_JOINERS})"
         phrase = rf"(?:the )?(?:{vocabulary})\b(?:[ -]{word}\b){{0,12}}"
         longest_first = sorted(described, key=lambda who: -len(described[who]))
@@ -78,13 +66,32 @@ class People:
         named = {mention.who for mention in self._mentions(f"{key.replace('_', ' ').strip()}:")}
         return named.pop() if len(named) == 1 else None
 
-    def parts(self, text: str, verbatim: bool) -> dict[str, str]:
+    def parts(self, text: str, verbatim: bool) -> Parts:
         """Each person's part of a text. Unless `verbatim`, the words that name people are gone."""
+        masked, mentions = self._mask(text)
+        stages = [] if verbatim or len(self.ids) == 1 else list(_STAGE.finditer(masked))
+        if not stages:
+            return self._divide(text, masked, mentions, verbatim)
+        # In "Before: A is happy, B is sad", the heading holds for both.
+        headings = ["", *(stage[1] for stage in stages)]
+        starts = [0, *(stage.end() for stage in stages)]
+        ends = [*(stage.start() for stage in stages), len(text)]
+        lines: dict[str, list[str]] = {}
+        for heading, start, end in zip(headings, starts, ends, strict=True):
+            section = text[start:end]
+            for who, part in self._divide(section, *self._mask(section), verbatim).texts.items():
+                lines.setdefault(who, []).append(f"{heading} {part}")
+        return Parts({who: "\n".join(said) for who, said in lines.items()})
+
+    def _mask(self, text: str) -> tuple[str, list[Mention]]:
         mentions = list(self._mentions(text))
-        hidden = list(text.replace(_HIDDEN, " "))
+        hidden = list(text.replace(HIDDEN, " "))
         for mention in mentions:
-            hidden[mention.start : mention.end] = _HIDDEN * (mention.end - mention.start)
-        masked = "".join(hidden)
+            hidden[mention.start : mention.end] = HIDDEN * (mention.end - mention.start)
+        return "".join(hidden), mentions
+
+    def _divide(self, text: str, masked: str, mentions: list[Mention], verbatim: bool) -> Parts:
+        contrasts: list[Span] = []
         labels = _labels(masked, mentions)
         if {who for who, _, _ in labels} >= set(self.ids) or (labels and len(self.ids) == 1):
             ends = [start for _, start, _ in labels[1:]] + [len(text)]
@@ -94,75 +101,42 @@ class People:
         elif "respectively" in text:
             spans = []
         else:
-            spans = list(self._by_subject(masked, mentions, labels))
-        source = text if verbatim else masked.replace(f"for {_HIDDEN}", _HIDDEN * 5)
+            # One person's rationale often goes on to say what "he" or "she", another, did.
+            clauses = Clauses(masked, mentions, self._words, pronouns=not (verbatim and mentions))
+            spans = list(clauses.spans({start: end for _, start, end in labels}))
+            contrasts = list(dict.fromkeys(clauses.contrasts(spans)))
+        source = text if verbatim else masked.replace(f"for {HIDDEN}", HIDDEN * 5)
+        return Parts(self._gather(source, spans), self._gather(source, contrasts))
+
+    def _gather(self, source: str, spans: list[Span]) -> dict[str, str]:
         return {
-            who: "".join(pieces).replace(_HIDDEN, "").lstrip(" \n,，").strip()
+            who: "".join(pieces).replace(HIDDEN, "").lstrip(" \n,，").strip()
             for who in self.ids
             if (pieces := _pieces(source, [(a, b) for whose, a, b in spans if whose == who]))
         }
 
-    def _mentions(self, text: str) -> Iterator[_Mention]:
+    def _mentions(self, text: str) -> Iterator[Mention]:
         strangers = {found.start(): found for found in _STRANGER.finditer(text)}
         found_here = []
         for found in self._mention.finditer(text):
             if found.lastgroup:
                 strangers.pop(found.start(), None)
-                found_here.append(_Mention(*found.span(), self._groups[found.lastgroup]))
+                found_here.append(Mention(*found.span(), self._groups[found.lastgroup]))
             elif found.start() not in strangers and (mention := self._by_attributes(text, found)):
                 found_here.append(mention)
-        found_here += [_Mention(*found.span(), None) for found in strangers.values()]
+        found_here += [Mention(*found.span(), None) for found in strangers.values()]
         return iter(sorted(found_here, key=lambda mention: mention.start))
 
-    def _by_attributes(self, text: str, phrase: re.Match[str]) -> _Mention | None:
+    def _by_attributes(self, text: str, phrase: re.Match[str]) -> Mention | None:
         if not (_HEAD.search(phrase[0]) or _LABEL_END.match(text, phrase.end())):
             return None  # "he looks to the right"
         words = _content(phrase[0])
         fitting = [who for who in self.ids if words <= self._words[who]]
         if len(fitting) == 1 and words:
-            return _Mention(*phrase.span(), fitting[0])
+            return Mention(*phrase.span(), fitting[0])
         unknown_detail = phrase[0].lower().endswith((" in", " on", " wearing", " the"))
         someone_else = len(self.ids) > 1 and (not fitting or unknown_detail)
-        return _Mention(*phrase.span(), None) if someone_else else None
-
-    def _by_subject(
-        self, masked: str, mentions: list[_Mention], labels: list[tuple[str | None, int, int]]
-    ) -> Iterator[tuple[str | None, int, int]]:
-        """A clause is about its own subject, or else about that of the clause before."""
-        at = {mention.start: mention for mention in mentions}
-        label_ends = {start: end for _, start, end in labels}
-        subjects: set[str | None] = set()
-        for sentence in _SENTENCE.finditer(masked):
-            cuts = {m.start() for m in _CLAUSE_START.finditer(masked, *sentence.span())}
-            cuts |= {place for place in range(*sentence.span()) if place in label_ends}
-            starts = sorted(cuts | {sentence.start()})
-            since, joint, opened = sentence.start(), False, False
-            for start, end in zip(starts, [*starts[1:], sentence.end()], strict=True):
-                if named := self._subjects(masked, start, end, at, subjects):
-                    if opened and not joint:
-                        yield from ((who, since, start) for who in subjects)
-                        since = start
-                    since = min(label_ends.get(start, since), end)
-                    subjects, opened = named | subjects if joint else named, True
-                    joint = start not in label_ends and not _FILLER.sub("", masked[start:end])
-                elif _FILLER.sub("", masked[start:end]):
-                    joint = False
-            yield from ((who, since, sentence.end()) for who in subjects)
-
-    def _subjects(
-        self, masked: str, start: int, end: int, at: dict[int, _Mention], last: set[str | None]
-    ) -> set[str | None]:
-        if opening := _CLAUSE_START.match(masked, start):
-            start = opening.end()
-        if _EVERYONE.match(masked, start, end):
-            return set(self.ids)
-        if _THE_OTHER.match(masked, start, end):
-            rest: set[str | None] = {who for who in self.ids if who not in last}
-            return rest if len(rest) == 1 else {None}
-        first = masked.find(_HIDDEN, start, end)
-        if first not in at or _AS_OBJECT.search(masked[max(start, first - 16) : first]):
-            return set()
-        return {at[first].who}
+        return Mention(*phrase.span(), None) if someone_else else None
 
 
 def _content(text: str) -> set[str]:
@@ -187,13 +161,13 @@ def _naming(who: str, description: str) -> str:
     return rf"(?:{'|'.join(ways)})(?![a-z0-9])"
 
 
-def _labels(masked: str, mentions: list[_Mention]) -> list[tuple[str | None, int, int]]:
+def _labels(masked: str, mentions: list[Mention]) -> list[tuple[str | None, int, int]]:
     """The mentions that head a part, as in "A: ...": who, and where the label starts and ends."""
     labels: list[tuple[str | None, int, int]] = []
     for mention in mentions:
         label = _LABEL_END.match(masked, mention.end)
         lead = masked[max(0, mention.start - 16) : mention.start]
-        if label is None or (labels and mention.start < labels[-1][2]) or _AS_OBJECT.search(lead):
+        if label is None or (labels and mention.start < labels[-1][2]) or AS_OBJECT.search(lead):
             continue
         heading = not lead.rpartition("\n")[2].strip()
         if heading or masked[label.end() : label.end() + 1] not in "\r\n" or ":" in label[0]:

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from sightcheck.reading import cues
 from sightcheck.reading.clean import visible
-from sightcheck.reading.emotions.changes import read_change
-from sightcheck.reading.emotions.people import People
+from sightcheck.reading.emotions.changes import Change, read_change, spell_out
+from sightcheck.reading.emotions.people import Parts, People
 from sightcheck.reading.emotions.states import read_next, read_states
 from sightcheck.reading.emotions.structured import as_words, values_by_person
 
@@ -20,6 +20,7 @@ _DECLARED = re.compile(
     r"\b(?:answer|conclusion|verdict|prediction)(?: is\b| would be\b| ?[:=]):?|答案[是为:]:?"
 )
 _FINAL = re.compile(r"<answer>|\bfinal answer(?: is)?:?", re.IGNORECASE)
+_OBJECT = re.compile(r"""\{\s{0,12}["']""")
 _QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
 
 
@@ -32,17 +33,26 @@ def read_people(
     """
     people = _people(tuple(described.items()))
     text = _FINAL.split(visible(response))[-1].replace("</answer>", "")
-    values = values_by_person(text, people)
+    if task == "ECD":
+        text = spell_out(text)
+    # A rationale that was cut off still says something; half of a pair of labels misleads.
+    values = values_by_person(text, people, unfinished=task == "ETR")
+    prose = Parts({})
     if values is not None:
         parts = [(who, as_words(value, task)) for who, value in values]
     else:
         if len(_NUMBERING.findall(text)) > 1:
             text = _NUMBERING.sub("", text)
-        parts = list(people.parts(text, verbatim=task == "ETR").items())
+        prose = people.parts(text, verbatim=task == "ETR")
+        debris = " \n\"',{}[]`" if task == "ETR" and _OBJECT.search(text) else ""
+        parts = [(who, part.strip(debris)) for who, part in prose.texts.items()]
     readings: dict[str, set[Any]] = {}
     for who, part in parts:
         readings.setdefault(who, set()).add(_read(task, part, exact))
     agreed = {who: found.pop() for who, found in readings.items() if len(found) == 1}
+    for who, part in prose.untrue.items():
+        if task == "ECD" and who not in readings and (others := _read(task, part, exact)):
+            agreed[who] = Change(not others.changed)
     return {who: agreed[who] for who in described if agreed.get(who) is not None}
 
 

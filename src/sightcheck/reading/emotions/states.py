@@ -15,6 +15,7 @@ _IN_ORDER = re.compile(
     r"""[ "'\n]{0,4}"""
 )
 _TWO_WORDS = re.compile(r"""[ "'(\[]{0,4}[a-z]{1,20}["']? ?, ?["']?[a-z]{1,20}[ "')\].]{0,4}""")
+_PAST = re.compile(r"\b(?:was|were|had been|looked|seemed) \Z")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -26,6 +27,8 @@ def read_states(text: str, exact: bool) -> tuple[str, ...] | None:
         return None
     if len(labels) == 2:
         return _ordered(words, *labels)
+    if any(word.over for word in words):
+        return None
     roles = {word.role for word in words} - {None}
     # "He becomes angry" and "(wistful, anger)" each give half of a change.
     half = len(words) == 1 and (roles or _TWO_WORDS.fullmatch(text))
@@ -45,7 +48,8 @@ def read_next(text: str, exact: bool) -> str | None:
     if not coming and STABLE.search(text):
         coming = words
     labels = {word.label for word in coming}
-    return labels.pop() if len(labels) == 1 else None
+    ended = {word.label for word in words if word.over}
+    return labels.pop() if len(labels) == 1 and not labels & ended else None
 
 
 def _deciding(text: str, exact: bool) -> list[Word]:
@@ -73,10 +77,12 @@ def _is_bare(sentence: str) -> bool:
 
 
 def _ordered(words: list[Word], first: str, second: str) -> tuple[str, str] | None:
+    dated = [(word.label, word.role) for word in words if word.role and not word.now]
+    if not dated and any(word.now for word in words):
+        dated = [(word.label, "before") for word in words if _PAST.search(word.gap)]
     orders = {
-        (first, second) if (word.label == first) == (word.role == "before") else (second, first)
-        for word in words
-        if word.role
+        (first, second) if (label == first) == (role == "before") else (second, first)
+        for label, role in dated
     }
     if not orders and len(words) == 2 and _IN_ORDER.fullmatch(words[1].gap):
         return first, second

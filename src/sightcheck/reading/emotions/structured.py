@@ -1,4 +1,4 @@
-"""Replies in JSON or as Python literals: whose each value is, and the value as plain words."""
+"""Replies in JSON, Python literals or tables: whose each value is, and the value as words."""
 
 import ast
 import json
@@ -9,7 +9,8 @@ from typing import Any
 
 from sightcheck.reading.emotions.people import People
 
-_BRACKET = re.compile(r"""[\[\]{}]|"(?:[^"\\\n]|\\.)*"?""")
+_BRACKET = re.compile(r"""[\[\]{},]|"(?:[^"\\\n]|\\.)*"?""")
+_RULE = re.compile(r"[ :]*-[ :-]*")
 _DEEPEST = 8
 _LONGEST = 20_000
 
@@ -19,13 +20,16 @@ _ASIDES = re.compile("confiden|probab|note")
 _TIMES = re.compile("time|when|second|moment|point|^at$")
 _BEFORE = re.compile("before|from|initial|start|first|previous|current|source|^pre")
 _AFTER = re.compile("after|^to|final_?(?:emotion|state)|end|later|next|predict|target|^post")
+_UNCHANGED = re.compile("stable|same|unchang|^not?[ _]chang")
+_FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 _CHANGED = re.compile("chang|^transition|shift")
 
 
-def values_by_person(text: str, people: People) -> list[tuple[str, Any]] | None:
+def values_by_person(text: str, people: People, unfinished: bool) -> list[tuple[str, Any]] | None:
     """Each value that a structure in `text` gives to someone. None if there is no structure."""
-    structures = list(_structures(text))
-    return [pair for found in structures for pair in _assign(found, people)] if structures else None
+    if structures := list(_structures(text, unfinished)):
+        return [pair for found in structures for pair in _assign(found, people)]
+    return list(_table(text, people)) or None
 
 
 def as_words(value: Any, task: str) -> str:
@@ -48,7 +52,9 @@ def _fields(fields: dict[str, Any], task: str) -> str:
             continue
         if _TIMES.search(key):
             times.append(f"at {words}")
-        elif _CHANGED.search(key) and words.lower() in ("0", "1", "true", "false", "yes", "no"):
+        elif _UNCHANGED.search(key) and words.lower() in _FLAGS:
+            said.insert(0, str(not _FLAGS[words.lower()]) if task == "ECD" else "")
+        elif _CHANGED.search(key) and words.lower() in _FLAGS:
             said.insert(0, words if task == "ECD" else "")
         elif _AFTER.search(key):
             said.append(f"after: {words}")
@@ -99,21 +105,46 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if isinstance(value, list) else not isinstance(value, dict)
 
 
-def _structures(text: str) -> Iterator[Any]:
+def _table(text: str, people: People) -> Iterator[tuple[str, Any]]:
+    """The rows of a Markdown table that begin with a person, by their columns' headings."""
+    headings: list[str] = []
+    above: list[str] = []
+    for line in text.splitlines():
+        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
+        if len(cells) > 1 and all(map(_RULE.fullmatch, cells)):
+            headings = above
+        elif len(cells) == len(headings) > 1 and (who := people.named_by(cells[0])):
+            filled = zip(headings[1:], cells[1:], strict=True)
+            yield who, {heading: cell for heading, cell in filled if cell.strip("-–—")}
+        above = cells
+
+
+def _structures(text: str, unfinished: bool) -> Iterator[Any]:
     """The outermost bracketed stretches that parse and hold an object."""
-    depth = deepest = start = 0
+    closers: list[str] = []
+    deepest = start = 0
+    last_comma = (0, "")  # its place, and the brackets that would close the text there
     for mark in _BRACKET.finditer(text):
         if mark[0] in "[{":
-            if depth == 0:
+            if not closers:
                 start, deepest = mark.start(), 0
-            depth += 1
-            deepest = max(depth, deepest)
-        elif mark[0] in "]}" and depth:
-            depth -= 1
-            if depth == 0 and deepest <= _DEEPEST and mark.end() - start <= _LONGEST:
-                found = _parse(text[start : mark.end()])
-                if not _is_plain(found):
-                    yield found
+            closers.append("]" if mark[0] == "[" else "}")
+            deepest = max(len(closers), deepest)
+        elif mark[0] == "," and deepest <= _DEEPEST:
+            last_comma = (mark.start(), "".join(reversed(closers)))
+        elif mark[0] in "]}" and closers:
+            closers.pop()
+            if not closers and deepest <= _DEEPEST:
+                yield from _first_object(text[start : mark.end()])
+    if unfinished and closers and deepest <= _DEEPEST:
+        rest, closing = text[start:].rstrip("\\"), "".join(reversed(closers))
+        to_comma = text[start : last_comma[0]] + last_comma[1]
+        yield from _first_object(*(rest + quote + closing for quote in ("", '"', "'")), to_comma)
+
+
+def _first_object(*texts: str) -> list[Any]:
+    parsed = (_parse(text) for text in texts if len(text) <= _LONGEST)
+    return [found for found in parsed if not _is_plain(found)][:1]
 
 
 def _parse(text: str) -> Any:

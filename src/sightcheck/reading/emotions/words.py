@@ -29,7 +29,11 @@ _OTHERS = (
     "|pensive|pleased|pride|proud|rage|relaxed|relief|relieved|serious|stressed|terror|uneasy"
     "|upset|worried|worry|平静|焦虑|紧张|兴奋|困惑|失望|轻蔑|尴尬|沮丧"
 )
-_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_LABEL_OF)}|{_OTHERS})(?![a-z])")
+_OF_A_THING = (  # "a neutral background" is nobody's emotion
+    r"(?:[ -](?:colou?red|toned|gr[ae]y|green|white|beige))?[ -](?:background|backdrop|wall|setting"
+    r"|room|lighting|colou?r|cloth(?:es|ing)|shirt|sweater|news|story|music|song|party)s?\b"
+)
+_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_LABEL_OF)}|{_OTHERS})(?![a-z]|{_OF_A_THING})")
 ARROW = r"[-=–—]{1,3} ?>|[→⇒⟶➔➜➡]|\\(?:to|rightarrow)\b"
 SENTENCE_END = re.compile(r"[!?\n]|\.(?!\d)")
 
@@ -57,10 +61,26 @@ _CUE_FOLLOWING = re.compile(
     rf"""|(?:{_AFTER}|after))(?= ?(?:[,.;)]|\Z|and\b|but\b|{ARROW}))|["')]? ?(?P<source>{ARROW})"""
 )
 _DENIAL = re.compile(
-    r"(?:\b(?:not|no|never|neither|nor|without|rather than|instead of|no longer)"
+    r"(?:\b(?:not|no|never|neither|nor|without|rather than|instead of|(?:un|less |not )likely"
+    r"|(?<!no )(?<!not )more (?:likely|probable) than"
+    r"|(?:not (?:think|expect)|doubt)(?: that)? (?:s?he|they) (?:will|is|are))"
     r"(?: (?:be|feel|look|seem|appear|show|become|get|turn|any|really|to|signs?|of|at all|an?))"
     r"{0,4} |不|没有)\Z"
 )
+_DENIAL_FOLLOWING = re.compile(r" (?:is|seems) (?:un|less |not )likely\b")
+_OVER = re.compile(
+    r"\b(?:no longer|(?<!not )(?<!never )(?:stop(?:s|ped)?|cease[sd]?|los(?:es?|t))"
+    r"|(?:not|(?:un|not )likely to) (?:stay|remain))"
+    r"(?: (?:be|being|(?:feel|look|seem|appear|show)(?:s|ing)?|to|so|as|his|her|their)){0,3} \Z"
+    r"|不再\Z"
+)
+_OVER_FOLLOWING = re.compile(
+    r" (?:any ?more|any longer|(?:(?:is|will|wo|would|may|does|did|\w{1,12}ly) ){0,2}"
+    r"(?:(?:not|(?:un|not )likely to|not going to) (?:last|continue|persist|remain|stay|hold)"
+    r"|(?:(?:likely|going|about) to |soon )?(?:fad(?:e[sd]?|ing)|(?:disappear|vanish)(?:e?s|ed)?"
+    r"|subside[sd]?|wears? off|(?:is|be) (?:over|gone))|ends|ended|will end))\b"
+)
+_NOW = re.compile(r" (?:right )?now\b")
 _GRADE = re.compile(
     r"(?:\b(?:very|slight(?:ly)?|mild(?:ly)?|moderate(?:ly)?|extreme(?:ly)?|intense(?:ly)?|somewhat"
     r"|a (?:bit|little)|high(?:ly)?|low|strong(?:ly)?|more|less|partly|half)[ -](?:intensity )?"
@@ -87,6 +107,8 @@ class Word:
     sentence: int
     doubted: bool  # "maybe anger"
     alternative: bool  # "... or anger"
+    over: bool  # "no longer angry"
+    now: bool  # "angry now": before what is to come, but after what was
 
 
 def label_of(word: str) -> str | None:
@@ -105,8 +127,10 @@ def emotion_words(text: str, exact: bool) -> list[Word]:
         sentence += len(ended)
         lead = cues.lead_up(opening, len(opening))
         alternative = bool(_EITHER.fullmatch(gap))
-        denied = bool(_DENIAL.search(lead)) or (denied and alternative)
-        role = _role(lead, text, position)
+        over = bool(_OVER.search(lead) or _OVER_FOLLOWING.match(text, position))
+        denial = _DENIAL.search(lead) or _DENIAL_FOLLOWING.match(text, position)
+        denied = not over and (bool(denial) or (denied and alternative))
+        role = "before" if over else _role(lead, text, position)
         in_reason = in_reason and not ended and role != "after"
         in_reason |= bool(words and words[-1].sentence == sentence and _REASON.search(opening))
         if denied or in_reason:
@@ -115,7 +139,9 @@ def emotion_words(text: str, exact: bool) -> list[Word]:
         known = not graded and (not exact or found[0] in LABELS)
         label = _LABEL_OF.get(found[0]) if known else None
         doubted = bool(_DOUBT.search(lead) or _DOUBT_FOLLOWING.match(text, position))
-        words.append(Word(label, role, gap, sentence, doubted, alternative and bool(words)))
+        now = not over and bool(_NOW.match(text, position))
+        alternative = alternative and bool(words)
+        words.append(Word(label, role, gap, sentence, doubted, alternative, over, now))
     return words
 
 

@@ -239,6 +239,80 @@ def test_every_bad_row_is_named_but_a_damaged_clip_is_left_to_its_questions(tabl
         assert f"line {line}: {fault}" in str(raised.value)
 
 
+@pytest.mark.parametrize("other", [{"task": "ESI"}, {"task": "NEP", "until": 1}])
+@pytest.mark.parametrize("tasks", ["ESI,NEP", "NEP"])
+@pytest.mark.parametrize("spelling", ["pair.mp4", "nep/pair.mp4", "link"])
+def test_nep_is_refused_a_whole_clip_that_holds_the_future(
+    table, drawn, tmp_path, other, tasks, spelling
+):
+    (tmp_path / "link").symlink_to(drawn.with_name("pair.mp4"))
+    video = str(tmp_path / "link") if spelling == "link" else spelling
+    data = table(
+        {"task": "NEP", "answer": "fear", "video": video},
+        {**other, "answer": "fear", "video": "clips/pair.mp4"},
+    )
+    with pytest.raises(SightcheckError, match="line 1: it has no until"):
+        load(data, images=drawn.parent, needs_media=True, options={"tasks": tasks})
+
+
+def test_a_mapping_that_takes_no_effect_is_refused(table):
+    data = table({"task": "ECD", "answer": 1}, {"task": "NEP", "answer": "fear", "stop": 2})
+    with pytest.raises(SightcheckError, match="no question has the field 'typo'"):
+        load(data, fields={"until": "typo"})
+    with pytest.raises(SightcheckError, match="Did you mean 'until'"):
+        load(data, fields={"untill": "stop"})
+    fields = {"until": "stop", "response": "said", "id": "number"}
+    rows = [{"number": "q0", "said": "1"}, {"number": "q1", "said": "fear"}]
+    result = sightcheck.score("emotrans", rows, data=data, fields=fields)
+    assert [item.detail.get("until") for item in result.items] == [None, 2]
+
+
+def test_until_cuts_only_nep(table):
+    answers = {"ECD": 1, "ESI": "fear", "ETR": "Why.", "NEP": "fear"}
+    data = table(*({"task": t, "answer": a, "until": 2} for t, a in answers.items()))
+    assert [item.medium.until for item in load(data).items] == [None, None, None, 2]
+
+
+@pytest.mark.parametrize(
+    ("missing", "model", "reasons"),
+    [
+        ("transformers", None, {}),
+        ("transformers", "FacebookAI/roberta-base", {"bertscore": "[hf]"}),
+        ("nltk sacrebleu", None, {"rouge_l": "[text]", "bleu4": "[text]"}),
+    ],
+)
+def test_a_missing_extra_is_known_before_a_run(table, missing, model, reasons):
+    script = f"""
+import json, pathlib, sys
+sys.modules.update(dict.fromkeys({missing.split()}))
+from sightcheck.benchmarks.emotrans import EmoTrans, Setup
+benchmark = EmoTrans(Setup(pathlib.Path(sys.argv[1]), options=dict(bertscore_model={model!r})))
+print(json.dumps(benchmark.unavailable(benchmark.load().items)))
+"""
+    data = table({"task": "ETR", "answer": "Why."})
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script, data]))
+    assert found.keys() == reasons.keys()
+    assert all(reasons[name] in reason for name, reason in found.items())
+
+
+def test_an_unusable_encoder_is_known_before_a_run_without_its_weights(table, tmp_path):
+    data = table({"task": "ETR", "answer": "Why."}, {"task": "ECD", "answer": 1})
+    (tmp_path / "encoder").mkdir()
+
+    def unavailable(layer, first=0):
+        options = {"bertscore_model": str(tmp_path / "encoder"), "bertscore_layer": layer}
+        benchmark = EmoTrans(Setup(data=data, options=options))
+        found = benchmark.unavailable(benchmark.load().items[first:])
+        assert found.items() <= score(data, "Why.", "1", options=options).skipped.items()
+        return found
+
+    assert "could not be loaded" in unavailable(1)["bertscore"]
+    assert unavailable(1, first=1) == {}
+    (tmp_path / "encoder/config.json").write_text('{"model_type": "bert", "num_hidden_layers": 2}')
+    assert all("has 2 layers" in unavailable(layer)["bertscore"] for layer in (None, 0, 3))
+    assert unavailable(2) == {}
+
+
 def test_no_cell_crashes_the_loader(table):
     chance = random.Random(0)
     junk = [None, "", "x", "{", 0, 1, -1, 1e400, True, [], [[]], [1], {}, {"A": None}, {"A": {}}]

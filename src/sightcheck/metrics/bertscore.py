@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 class EncoderUnavailable(SightcheckError):
-    """The encoder could not be fetched or read."""
+    """The encoder could not be fetched or read, or its layer is not known."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,20 @@ class BertScorer:
 
     def __init__(self, model: str, layer: int | None = None) -> None:
         self.model = model
-        layer = _LAYERS.get(model.rstrip("/").rpartition("/")[2]) if layer is None else layer
-        if layer is None or layer < 1:
-            raise SightcheckError(
-                f"Say which layer of {model} BERTScore should use, counting from 1: "
-                "--option bertscore_layer=N."
+        usual = _LAYERS.get(model.rstrip("/").rpartition("/")[2])
+        self.layer = usual if layer is None else layer
+
+    def config(self) -> Any:
+        """The encoder's configuration, cut to `layer`. It raises as `score` would, but cheaply."""
+        require("torch", "hf")
+        config = self._load(require("transformers", "hf").AutoConfig)
+        if self.layer is None or not 1 <= self.layer <= config.num_hidden_layers:
+            raise EncoderUnavailable(
+                f"{self.model} has {config.num_hidden_layers} layers. Say which one BERTScore "
+                "should use, counting from 1: --option bertscore_layer=N."
             )
-        self.layer = layer
+        config.num_hidden_layers = self.layer
+        return config
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Similarity]:
         """One result per (candidate, reference). A pair with an empty text scores 0."""
@@ -97,13 +104,7 @@ class BertScorer:
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
         torch, transformers = require("torch", "hf"), require("transformers", "hf")
-        config = self._load(transformers.AutoConfig)
-        if self.layer > config.num_hidden_layers:
-            raise SightcheckError(
-                f"{self.model} has {config.num_hidden_layers} layers, so bertscore_layer cannot "
-                f"be {self.layer}."
-            )
-        config.num_hidden_layers = self.layer
+        config = self.config()
         # The published scores put a space before RoBERTa's first word.
         spacing = {"add_prefix_space": True} if config.model_type == "roberta" else {}
         tokenizer = self._load(transformers.AutoTokenizer, padding_side="right", **spacing)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sightcheck.benchmarks.answers import join_by_id, read_answers
+from sightcheck.benchmarks.answers import read_answers
 from sightcheck.benchmarks.emotrans import labels, prompts, questions, rationales, sent
 from sightcheck.benchmarks.emotrans.cells import TASKS
+from sightcheck.benchmarks.joins import join_by_id
 from sightcheck.core.benchmark import (
     Answer,
     AnswerSource,
@@ -107,9 +108,14 @@ class EmoTrans(Benchmark[EmoTransSettings]):
 
     def variant(self) -> Mapping[str, str]:
         parts = {} if len(self._tasks) == len(TASKS) else {"tasks": ",".join(self._tasks)}
-        if self._scorer:
+        if self._scorer and self._scorer.layer:
             parts["bertscore"] = f"{self._scorer.model}@{self._scorer.layer}"
         return parts
+
+    def unavailable(self, items: Sequence[Item]) -> Mapping[str, str]:
+        if not any(item.extra["task"] == "ETR" for item in items):
+            return {}
+        return rationales.unavailable(self._scorer, self.protocol == "emobench")
 
     def rubric(self) -> str:
         return prompts.RUBRIC

@@ -35,6 +35,8 @@ def mark(item: Item, readings: Mapping[str, Any], majority: Any) -> Mark:
         f"{name}_people_right": sum(answers.get(who) == true for who, true in item.truth.items()),
     }
     detail = {"task": task, "people": item.extra["people"], "read": answers}
+    if "until" in item.extra:
+        detail["until"] = item.extra["until"]
     if task == "ECD":
         true = item.extra["times"]
         predicted = {who: list(reading.times) for who, reading in readings.items()}

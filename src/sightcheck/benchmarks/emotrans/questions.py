@@ -6,18 +6,23 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from sightcheck.benchmarks.answers import unique
 from sightcheck.benchmarks.emotrans import cells, prompts
+from sightcheck.benchmarks.joins import unique
 from sightcheck.core.benchmark import Dataset, Item, Setup
-from sightcheck.core.errors import MediaError, SightcheckError, some
+from sightcheck.core.errors import MediaError, SightcheckError, some, unknown
 from sightcheck.core.media import ClipFile
 from sightcheck.files import sources
-from sightcheck.files.rows import Row, base_name, identifier
+from sightcheck.files.rows import Row, base_name, column, identifier
 from sightcheck.files.tables import read_rows, table_files
 from sightcheck.reading.emotions import Task
 
 _VIDEO = ("video", "video_path", "clip")
 _ANSWER = ("answer", "label")
+_ONLY_IN_DATA = (
+    *_VIDEO, "task", "people", "answer", "until", "change_times", "transcript", "conversations",
+    "scenario", "dataset",
+)  # fmt: skip
+_ALSO_IN_ANSWERS = ("id", "question_id", "index", "question", "prompt", "label", "response")
 _MEDIA_TAG = re.compile(r"<(?:video|image|audio)>")
 _LATE = 0.05  # a time may be rounded up past the last frame's end by this much
 _MOST_NAMED = 50
@@ -27,16 +32,22 @@ def load(setup: Setup, tasks: Collection[Task]) -> Dataset:
     files = table_files(setup.data or sources.locate("emotrans"))
     made: list[tuple[Row, Item]] = []
     faults: list[str] = []
-    for file, row in _question_rows(files, setup):
+    long_clips: set[Path] = set()  # those that run past a change, whichever tasks are chosen
+    rows = list(_question_rows(files, setup))
+    _check_fields(setup.fields, [row for _, row in rows])
+    for file, row in rows:
         try:
-            if (task := _task(row, file)) in tasks:
+            task = _task(row, file)
+            if row.text(*_VIDEO) and (task != "NEP" or row.get("until") is not None):
+                long_clips.add(_find(_video(row), setup.images, file.parent))
+            if task in tasks:
                 made.append((row, _item(row, task, setup.images, file.parent)))
         except ValueError as fault:
             faults.append(f"{row.where}: {fault}")
         except SightcheckError as fault:
             faults.append(str(fault))
     if setup.needs_media:
-        faults += [*_clip_faults(made), *_leaks(made)]
+        faults += [*_clip_faults(made), *_leaks(made, long_clips)]
     if faults:
         more = [f"... and {len(faults) - _MOST_NAMED:,} more"] if faults[_MOST_NAMED:] else []
         heading = [f"{len(faults):,} questions cannot be used."] if faults[1:] else []
@@ -60,6 +71,20 @@ def _question_rows(files: Sequence[Path], setup: Setup) -> Iterator[tuple[Path, 
             yield file, row
 
 
+def _check_fields(fields: Mapping[str, str], rows: Sequence[Row]) -> None:
+    """A mapping that took no effect could lose `until`, and so show NEP its answer."""
+    for ours, theirs in fields.items():
+        if column(ours) in map(column, _ALSO_IN_ANSWERS):
+            continue
+        if column(ours) not in map(column, _ONLY_IN_DATA):
+            raise unknown("field", ours, [*_ONLY_IN_DATA, *_ALSO_IN_ANSWERS])
+        if not any(column(ours) in row.mapped for row in rows):
+            raise SightcheckError(
+                f"{rows[0].source}: no question has the field {theirs!r}. The first has "
+                f"{some(rows[0].cells, 12)}. Mend --field {ours}={theirs}."
+            )
+
+
 def _task(row: Row, file: Path) -> Task:
     """The row's own field, else the task that its id or its file's name holds."""
     given = row.text("task")
@@ -79,10 +104,8 @@ def _item(row: Row, task: Task, clips: Path | None, home: Path) -> Item:
     people = cells.people(row.structure("people"), answer)
     truth = cells.truth(task, answer, people)
     question = row.text("question") or asked or prompts.QUESTIONS[task]
-    video = row.need(*_VIDEO).replace("\\", "/")
-    until = None if row.get("until") is None else cells.seconds(row.get("until"), "until")
-    if until == 0:
-        raise ValueError("its until is 0, so nothing would be shown. Give a later time.")
+    video = _video(row)
+    until = _until(row) if task == "NEP" else None  # a table of clips repeats it in every row
     transcript = cells.transcript(_structure(row, "transcript"))
     extra: dict[str, Any] = {"task": task, "people": people}
     if task == "ECD":
@@ -103,6 +126,17 @@ def _item(row: Row, task: Task, clips: Path | None, home: Path) -> Item:
         extra=extra,
         max_new_tokens=32 + prompts.TOKENS_PER_PERSON[task] * len(people),
     )
+
+
+def _video(row: Row) -> str:
+    return row.need(*_VIDEO).replace("\\", "/")
+
+
+def _until(row: Row) -> float | None:
+    until = None if row.get("until") is None else cells.seconds(row.get("until"), "until")
+    if until == 0:
+        raise ValueError("its until is 0, so nothing would be shown. Give a later time.")
+    return until
 
 
 def _structure(row: Row, *names: str) -> Any:
@@ -155,11 +189,13 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _leaks(made: Sequence[tuple[Row, Item]]) -> Iterator[str]:
-    """A clip that other tasks ask about holds the change, so NEP cannot be shown all of it."""
-    whole = {item.cluster for _, item in made if item.extra["task"] != "NEP"}
+def _leaks(made: Iterable[tuple[Row, Item]], long_clips: Iterable[Path]) -> Iterator[str]:
+    """A clip that other tasks ask about, or that another question cuts, holds the change."""
+    files = {path.resolve() for path in long_clips if _exists(path)}
     for row, item in made:
-        if item.extra["task"] == "NEP" and "until" not in item.extra and item.cluster in whole:
+        assert item.medium is not None
+        uncut = item.extra["task"] == "NEP" and "until" not in item.extra
+        if uncut and _exists(item.medium.path) and item.medium.path.resolve() in files:
             yield f"{row.where}: it has no until, so its clip would show the answer. Add the time."
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from sightcheck.benchmarks.emotrans import prompts
 from sightcheck.core.benchmark import Item, Mark, Marking
@@ -13,6 +13,7 @@ from sightcheck.metrics.bertscore import BertScorer, EncoderUnavailable
 
 Pair = tuple[str, str]  # the model's rationale, empty if it gave none, and the reference
 Counts = Sequence[Mapping[str, float]]  # one per pair
+T = TypeVar("T")
 
 _NOTHING_SAID = Verdict({"score": 1, "reason": "No rationale was given, so no judge was asked."})
 
@@ -24,26 +25,17 @@ def mark(
     sentence_bleu: bool,
 ) -> Marking:
     pairs = [(said.get(who, ""), true) for item, said in read for who, true in item.truth.items()]
-    measures: dict[str, Callable[[], Counts]] = {
-        "rouge_l": lambda: [{"rouge_l": text.rouge_l(*pair)} for pair in pairs],
-        "bleu4": lambda: [
-            {"bleu4": text.sentence_bleu(*pair)} if sentence_bleu else text.bleu_counts(*pair)
-            for pair in pairs
-        ],
-    }
-    skipped = {}
+    measures = _overlaps(pairs, sentence_bleu)
     if scorer:
         measures["bertscore"] = lambda: [
             {"bertscore": found.f1, "truncated": found.truncated} for found in scorer.score(pairs)
         ]
-    else:
-        skipped["bertscore"] = "turned off with bertscore_model=none"
+    measured, skipped = _attempt(measures)
     counts: list[dict[str, float]] = [{"etr_people": 1} for _ in pairs]
-    for name, measure in measures.items():
-        try:
-            counts = [{**ours, **more} for ours, more in zip(counts, measure(), strict=True)]
-        except (MissingExtra, EncoderUnavailable) as error:
-            skipped[name] = str(error)
+    for measure in measured:
+        counts = [{**ours, **more} for ours, more in zip(counts, measure, strict=True)]
+    if scorer is None:
+        skipped["bertscore"] = "turned off with bertscore_model=none"
     if judge is None:
         skipped["llm_score"] = "needs --judge"
     notes = []
@@ -53,6 +45,35 @@ def mark(
     in_order = iter(zip(counts, _verdicts(pairs, judge), strict=True))
     marks = [_mark(item, said, [next(in_order) for _ in item.truth]) for item, said in read]
     return Marking(marks, skipped, notes)
+
+
+def unavailable(scorer: BertScorer | None, sentence_bleu: bool) -> dict[str, str]:
+    """The metrics that `mark` would have to skip, found without loading any weights."""
+    trials: dict[str, Callable[[], object]] = {**_overlaps([("trial", "trial")], sentence_bleu)}
+    if scorer:
+        trials["bertscore"] = scorer.config
+    return _attempt(trials)[1]
+
+
+def _overlaps(pairs: Sequence[Pair], sentence_bleu: bool) -> dict[str, Callable[[], Counts]]:
+    return {
+        "rouge_l": lambda: [{"rouge_l": text.rouge_l(*pair)} for pair in pairs],
+        "bleu4": lambda: [
+            {"bleu4": text.sentence_bleu(*pair)} if sentence_bleu else text.bleu_counts(*pair)
+            for pair in pairs
+        ],
+    }
+
+
+def _attempt(measures: Mapping[str, Callable[[], T]]) -> tuple[list[T], dict[str, str]]:
+    """The results of the measures that can be taken, and why each of the others cannot."""
+    results, skipped = [], {}
+    for name, measure in measures.items():
+        try:
+            results.append(measure())
+        except (MissingExtra, EncoderUnavailable) as error:
+            skipped[name] = str(error)
+    return results, skipped
 
 
 def _verdicts(pairs: Sequence[Pair], judge: Judge | None) -> Sequence[Verdict | None]:

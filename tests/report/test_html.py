@@ -237,6 +237,22 @@ def test_a_clip_is_a_film_strip_with_change_points(show, tmp_path):
     assert "unparsed" in answers
 
 
+def test_the_film_strip_marks_where_the_clip_was_cut(show, tmp_path):
+    pytest.importorskip("av")
+    from support.clips import write_clip
+
+    write_clip(tmp_path / "clip.mp4")  # two seconds
+    question = {"id": "next", "task": "NEP", "video": "clip.mp4", "answer": "fear", "until": 0.5}
+    data = write_rows(tmp_path / "questions.jsonl", [question])
+    page = show(scored("model", "emotrans", {"next": "anger"}, data=data, tasks="NEP"))
+
+    assert texts(page, ".lane") == ["the model saw nothing from 0.5 s on"]
+    strip, mark = (page.locator(part).bounding_box() for part in (".clip img", ".cut i"))
+    along = (mark["x"] + mark["width"] / 2 - strip["x"]) / strip["width"]
+    assert along == pytest.approx(0.25, abs=0.005)
+    assert "until" not in texts(page, ".answer dt")
+
+
 def test_the_judges_reasons_and_failures_are_shown_and_searched(show):
     rated = {"value": {"accuracy": 2, "reason": "No yak is there."}, "replies": [], "error": None}
     failed = {"value": None, "replies": ["I would rather not"], "error": "no JSON"}

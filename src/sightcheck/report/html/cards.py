@@ -32,6 +32,7 @@ def card(outcomes: Mapping[int, Outcome]) -> Card:
         truth="" if fullest.truth is None else _labels(fullest.truth, task),
         tags=[tag(dimension, value) for dimension, value in slices.items()],
         true_times=shown.get("true_times"),
+        until=shown.get("until"),
         answers=[_answer(run, outcome) for run, outcome in outcomes.items()],
     )
 
@@ -59,6 +60,8 @@ def _of_the_item(detail: Mapping[str, Any]) -> dict[str, Any]:
         found["task"] = detail["task"]
     if (times := _times(detail.get("true_times"))) is not None:
         found["true_times"] = times
+    if _is_seconds(detail.get("until")):
+        found["until"] = detail["until"]
     return found
 
 
@@ -153,12 +156,14 @@ def _judged(detail: Mapping[str, Any]) -> list[Card]:
 def _times(given: Any) -> dict[str, list[float]] | None:
     """Seconds by person, if that is what was given."""
     if isinstance(given, Mapping) and all(
-        isinstance(times, list)
-        and all(type(t) in (int, float) and abs(t) < math.inf for t in times)
-        for times in given.values()
+        isinstance(times, list) and all(map(_is_seconds, times)) for times in given.values()
     ):
         return {words(person): times for person, times in given.items()}
     return None
+
+
+def _is_seconds(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < math.inf
 
 
 def _spelled(value: Any) -> str:

@@ -63,8 +63,10 @@ function drawLanes(item, answers, duration) {
   ].sort((a, b) => a.person.localeCompare(b.person));
   const ends = duration && ["0 s", "the whole clip", `${duration.toFixed(1)} s`];
   const axis = ends && element("p", "ends", ...ends.map((end) => element("span", "", end)));
-  if (!axis && lanes.length === 0) return null;
-  return element("div", "lanes", axis, ...lanes.map((lane) => drawLane(lane, duration)));
+  const label = `the model saw nothing from ${item.until} s on`;
+  const cut = item.until !== undefined && drawTrack("cut", element("p", "", label), [item.until], duration);
+  if (!axis && !cut && lanes.length === 0) return null;
+  return element("div", "lanes", axis, cut, ...lanes.map((lane) => drawLane(lane, duration)));
 }
 
 function drawLane({ person, times, run }, duration) {
@@ -73,6 +75,10 @@ function drawLane({ person, times, run }, duration) {
   const listed = times.map((time) => `${time} s${late(time)}`).join(", ") || "no time";
   const badge = kind === "predicted" && runLabel(run, ".badge");
   const label = element("p", "", badge, `${person}, ${kind}: ${listed}`);
+  return drawTrack(kind, label, times, duration);
+}
+
+function drawTrack(kind, label, times, duration) {
   if (!duration || times.length === 0) return label;
   const points = times.map((time) => {
     const point = element("i");

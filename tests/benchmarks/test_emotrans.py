@@ -362,7 +362,7 @@ def test_synthetic_clips_are_named_so_and_what_was_sent_is_noted(drawn):
     assert {mark.detail["task"] for mark in marking.marks} == {"ECD", "ESI", "ETR", "NEP"}
     assert all(mark.status == "ok" and mark.correct is not False for mark in marking.marks)
     assert marking.notes == [
-        "Of 9 questions, the model got 2 frames with 9; a transcript from the data with 9.",
+        "The model got 2 frames (9 of 9 questions); a transcript from the data (9 of 9 questions).",
         "The sound was not sent with 9 of them: the model takes no sound.",
     ]
 
@@ -386,4 +386,4 @@ def test_a_run_with_a_served_model_a_judge_and_a_damaged_clip(tmp_path):
     assert (result["counts"]["failed"], result["metrics"]["llm_score"]["value"]) == (2, 4)
     assert result["metrics"]["nep"]["value"] == 50
     assert [len(asked.media) for asked in server.asked if not asked.schema] == [3] * 7
-    assert "the model got 3 frames with 7" in " ".join(result["notes"])
+    assert "The model got 3 frames (7 of " in " ".join(result["notes"])

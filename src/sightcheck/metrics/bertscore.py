@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from sightcheck.core.errors import SightcheckError, require
+from sightcheck.core.quiet import quiet
 
 # The layers that BERTScore's authors tuned for each model.
 _LAYERS = {
@@ -116,16 +117,12 @@ class BertScorer:
         return tokenizer, encoder.cuda() if torch.cuda.is_available() else encoder
 
     def _load(self, kind: Any, **options: Any) -> Any:
-        logging = require("transformers", "hf").utils.logging
-        level = logging.get_verbosity()
-        logging.set_verbosity_error()  # or it lists every layer that was left out on purpose
         try:
-            return kind.from_pretrained(self.model, trust_remote_code=False, **options)
+            with quiet():  # or it lists every layer that was left out on purpose
+                return kind.from_pretrained(self.model, trust_remote_code=False, **options)
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise EncoderUnavailable(f"{self.model} could not be loaded: {cause}") from error
-        finally:
-            logging.set_verbosity(level)
 
 
 def _f1(ours: Any, theirs: Any) -> float:

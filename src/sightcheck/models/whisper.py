@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sightcheck.core.errors import SightcheckError, require
 from sightcheck.core.media import SAMPLE_RATE
+from sightcheck.core.quiet import quiet
 
 _WINDOW = 30 * SAMPLE_RATE  # what Whisper hears at once
 _SILENCE = 1e-3  # 60 dB below full scale
@@ -31,13 +32,12 @@ class Whisper:
             )
 
     def load(self) -> None:
-        self._parts  # noqa: B018 (it is cached)
+        with quiet():
+            self._parts  # noqa: B018 (it is cached)
 
     def transcribe(self, sound: NDArray[np.float32]) -> str:
         if not (np.abs(sound) > _SILENCE).any():  # Whisper makes up words for silence
             return ""
-        from sightcheck.models.hf.checkpoint import quiet  # imports torch
-
         with quiet():
             return self._words(sound)
 

@@ -18,7 +18,7 @@ def warnings_about(outcomes: Sequence[Outcome], answers: Mapping[str, Answer]) -
     if len(unparsed) > _MANY_UNPARSED * len(read):
         warnings.append(
             f"{len(unparsed):,} of {len(read):,} answers are unparsed, such as "
-            f"{(unparsed[0].response or '')[:60]!r}. List them with --show unparsed."
+            f"{(unparsed[0].response or '')[:60]!r}. `sightcheck show DIR unparsed` lists them."
         )
     said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
     if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1:

@@ -29,9 +29,11 @@ def notes(answers: Iterable[Answer]) -> list[str]:
         for part in ("sound", "transcript"):
             if reason := record.get(f"{part}_withheld"):
                 withheld[part, str(reason)] += 1
-    listed = "; ".join(f"{name} with {count:,}" for name, count in sorted(given.items()))
+    listed = "; ".join(
+        f"{name} ({count:,} of {len(sent):,} questions)" for name, count in sorted(given.items())
+    )
     return [
-        f"Of {len(sent):,} questions, the model got {listed}.",
+        f"The model got {listed}.",
         *(
             f"The {part} was not sent with {count:,} of them: {reason}."
             for (part, reason), count in sorted(withheld.items())

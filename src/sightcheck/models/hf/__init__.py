@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sightcheck.core.errors import require
 from sightcheck.core.model import Group, Model, ModelSpec, Reply
+from sightcheck.core.quiet import quiet
 from sightcheck.models.hf.options import Options, split_arguments
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class HuggingFace(Model):
         super().__init__(spec)
         for module in ("torch", "transformers"):
             require(module, "hf")
-        from sightcheck.models.hf.checkpoint import Checkpoint, quiet
+        from sightcheck.models.hf.checkpoint import Checkpoint
         from sightcheck.models.hf.prompts import Prompter
 
         with quiet():
@@ -46,8 +47,6 @@ class HuggingFace(Model):
         }
 
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:
-        from sightcheck.models.hf.checkpoint import quiet
-
         groups = iter(groups)
         if (first := next(groups, None)) is None:
             return

@@ -2,9 +2,8 @@
 
 import gc
 import warnings
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -26,19 +25,6 @@ _MODEL_CLASSES = {
 _WEIGHTS = {".safetensors", ".bin"}
 _DECISIVE = {*_WEIGHTS, ".json", ".jinja", ".txt", ".model", ".tiktoken", ".py"}
 _TRAINING_STATE = ("optimizer", "scheduler", "trainer_state", "training_args")
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back transformers' advice. What matters in it, such as missing weights, we check."""
-    logging = transformers.utils.logging
-    level = logging.get_verbosity()
-    if level == logging.WARNING:  # any other level is the user's choice
-        logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
 
 
 def describe(error: BaseException) -> str:

@@ -71,7 +71,9 @@ def answer_rows(table: Iterable[Row]) -> list[AnswerRow]:
         raise rows[0].error("this looks like a file of questions. Give the model's answers.")
     _warn_of_gaps(rows)
     return [
-        _answer_row(row, holder if row.has(holder) else _response_field(row, text_is_prompt))
+        _answer_row(
+            row, holder if column(holder) in row.cells else _response_field(row, text_is_prompt)
+        )
         for row in rows
     ]
 

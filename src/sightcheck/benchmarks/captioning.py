@@ -66,7 +66,7 @@ class Gallery:
         return self._key(name)
 
     def item(self, key: str, truth: list[str] | None = None) -> Item:
-        name = self._names.get(key) or (sources.coco_image(int(key)).name if _is_coco(key) else key)
+        name = self._names.get(key) or (sources.coco_name(int(key)) if _is_coco(key) else key)
         return Item(key, key, "", self._settings.prompt, truth, self._finder.named(name))
 
     def _key(self, name: str) -> str:

@@ -1,5 +1,7 @@
 """CHAIR (Rohrbach et al. 2018): which objects in a caption are not in the image?"""
 
+import math
+from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -88,7 +90,8 @@ class Chair(Benchmark[ChairSettings]):
             text = drop_unfinished(text)
         mentions = self._reader.mentions(text)
         truth = set(item.truth)
-        false = [mention for mention in mentions if mention.name not in truth]
+        names = [mention.name for mention in mentions]
+        false = [mention.start for mention in mentions if mention.name not in truth]
         sentences = sentence_spans(text)
         counts = {
             "captions": 1,
@@ -96,9 +99,9 @@ class Chair(Benchmark[ChairSettings]):
             "mentions": len(mentions),
             "false_mentions": len(false),
             "sentences": len(sentences),
-            "false_sentences": sum(any(a <= m.start < b for m in false) for a, b in sentences),
+            "false_sentences": len({bisect(sentences, (start, math.inf)) for start in false}),
             "objects": len(truth),
-            "objects_named": len(truth & {mention.name for mention in mentions}),
+            "objects_named": len(truth.intersection(names)),
             "words": len(text.split()),
             "endings_known": int(answer.finish is not None),
             "cut_off": int(answer.finish == "cut_off"),
@@ -107,7 +110,7 @@ class Chair(Benchmark[ChairSettings]):
             return Mark("unparsed", counts=counts)
         detail = {"mentions": [[m.start, m.end, m.name, m.name in truth] for m in mentions]}
         shown = {} if text == answer.text else {"text": text}
-        return Mark("ok", [m.name for m in mentions], not false, counts, {**detail, **shown})
+        return Mark("ok", names, not false, counts, {**detail, **shown})
 
     def metrics(self) -> Sequence[Metric]:
         return [
@@ -151,6 +154,11 @@ class Chair(Benchmark[ChairSettings]):
         return read_annotations(path, self.setup.fields)
 
     @cached_property
+    def _items(self) -> dict[str, Item]:
+        """Those made so far. Their truth can take reading five human captions each."""
+        return {}
+
+    @cached_property
     def _gallery(self) -> Gallery:
         return Gallery(self.setup, self.settings, self._annotations)
 
@@ -186,7 +194,10 @@ class Chair(Benchmark[ChairSettings]):
                 f"The data has no objects for the images {some(strays)}. "
                 "Name their annotations with --data."
             )
-        return Dataset([self._gallery.item(key, self._truth(key)) for key in keys])
+        for key in keys:
+            if key not in self._items:
+                self._items[key] = self._gallery.item(key, self._truth(key))
+        return Dataset([self._items[key] for key in keys])
 
     def _truth(self, key: str) -> list[str]:
         captions = self._annotations.captions.get(key, ())

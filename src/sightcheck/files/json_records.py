@@ -15,6 +15,8 @@ from sightcheck.files.text import read_text, too_large
 Record = tuple[str, Mapping[Any, Any]]  # its place in the file, and its cells
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+_DECODER = json.JSONDecoder(strict=False)
+_NESTED = (dict, list)
 _WRAPPERS = ("annotations", "logs", "sentences", "data", "results", "rows")
 
 
@@ -41,22 +43,25 @@ def json_records(path: Path, lines: Iterator[str], known: Collection[str]) -> It
 def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """Each top-level value with its line. A file of one value a line is never held whole."""
     for number, line in enumerate(lines, 1):
-        if line.isspace() or not line:
+        if not (text := line.strip()):
             continue
         try:
-            yield number, json.loads(line)
+            value, end = _DECODER.raw_decode(text)
         except (ValueError, RecursionError):
+            value, end = None, 0
+        if end == len(text):
+            yield number, value
+        else:
             yield from _values_in(path, line + "".join(lines), number)
 
 
 def _values_in(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(strict=False)
     first_line, start, end = line, 0, 0
     while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
         start = gap.end()
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, start)
         except RecursionError:
             raise too_large(path, "its JSON's depth", limits.JSON_DEPTH) from None
         except ValueError as error:
@@ -96,7 +101,7 @@ def _cells(path: Path, value: Any) -> Mapping[Any, Any]:
     cells = value if isinstance(value, dict) else {"value": value}
     level: Iterable[Any] = cells.values()
     for _ in range(limits.JSON_DEPTH):
-        nested = [entry for entry in level if type(entry) in (dict, list) and entry]
+        nested = [entry for entry in level if entry and type(entry) in _NESTED]
         if not nested:
             return cells
         level = chain.from_iterable(e.values() if type(e) is dict else e for e in nested)

@@ -38,6 +38,8 @@ def identifier(value: Any) -> str:
     """One spelling for "12", " 012", 12 and 12.0."""
     if type(value) is int:
         return str(value)
+    if type(value) is str and value.isdecimal() and value[0] != "0":
+        return value
     text = as_text(value).strip()
     number = len(text) <= _LONGEST_NUMBER and _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
@@ -78,13 +80,16 @@ class Row:
 
     def has(self, *names: str) -> bool:
         keys = _columns(names)
-        return not (self.cells.keys().isdisjoint(keys) and self.mapped.keys().isdisjoint(keys))
+        return not self.cells.keys().isdisjoint(keys) or not self.mapped.keys().isdisjoint(keys)
 
     def get(self, *names: str) -> Any:
         """The first value that is not blank, or None."""
-        for cells in (self.mapped, self.cells) if self.mapped else (self.cells,):
-            for key in _columns(names):
-                if key in cells and not _is_blank(value := cells[key]):
+        keys = _columns(names)
+        cells = self.mapped if self.mapped and self.mapped.keys() & keys else self.cells
+        for key in keys:
+            if key in cells:
+                value = cells[key]
+                if value.strip() if type(value) is str else not _is_blank(value):
                     return value
         return None
 
@@ -95,7 +100,9 @@ class Row:
 
     def text(self, *names: str) -> str | None:
         value = self.get(*names)
-        return None if value is None else as_text(value).strip()
+        if value is None:
+            return None
+        return (value if type(value) is str else as_text(value)).strip()
 
     def need(self, *names: str) -> str:
         """Like `text`, but the field must be there."""
@@ -142,6 +149,4 @@ class Row:
 
 
 def _is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value or value.isspace()
     return value is None or (isinstance(value, float) and math.isnan(value))

@@ -52,8 +52,12 @@ def coco_folders() -> list[Path]:
     return [*([Path(own).expanduser()] if own else []), data_folder() / "coco"]
 
 
+def coco_name(number: int) -> str:
+    return f"COCO_val2014_{number:012}.jpg"
+
+
 def coco_image(number: int) -> Path:
-    return data_folder() / "coco" / "val2014" / f"COCO_val2014_{number:012}.jpg"
+    return data_folder() / "coco" / "val2014" / coco_name(number)
 
 
 def coco_captions() -> Download:

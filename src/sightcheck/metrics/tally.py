@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -41,17 +43,22 @@ class Resampling:
         order = sorted(stratum_of, key=lambda cluster: (stratum_of[cluster], cluster))
         self.index = {cluster: position for position, cluster in enumerate(order)}
         _, self.strata = np.unique([stratum_of[cluster] for cluster in order], return_inverse=True)
-        self.weights = np.ones((draws, len(order)), np.float32)
-        chance = np.random.default_rng(seed)
-        start = 0
-        for size in np.bincount(self.strata.astype(int)):
-            if size > 1:
-                _draw(self.weights[:, start : start + size], chance)
-            start += size
+        self.weights = _weights(tuple(np.bincount(self.strata.astype(int))), seed, draws)
 
     def freedom(self, clusters: NDArray[np.bool_]) -> int:
         """The degrees of freedom that these clusters leave for estimating a variance."""
         return int(clusters.sum()) - len(set(self.strata[clusters].tolist()))
+
+
+@lru_cache(maxsize=1)  # a training loop scores the same clusters again and again
+def _weights(sizes: tuple[int, ...], seed: int, draws: int) -> NDArray[np.float32]:
+    """How much each cluster counts in each draw, for strata of these sizes."""
+    weights = np.ones((draws, sum(sizes)), np.float32)
+    chance = np.random.default_rng(seed)
+    for size, end in zip(sizes, accumulate(sizes), strict=True):
+        if size > 1:
+            _draw(weights[:, end - size : end], chance)
+    return weights
 
 
 def _draw(weights: NDArray[np.float32], chance: np.random.Generator) -> None:

@@ -1,7 +1,8 @@
 """Scoring answers, whether a model has just given them or a file holds them."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,14 +27,15 @@ def score_answers(
     out: Path | None,
     with_published: bool,
 ) -> Result:
-    dataset, answers = benchmark.join(source)
-    if benchmark.judge_sees_images:
-        prepare_images(item for item, _ in answered(dataset, answers))
-    with folder.locked(out) if out else nullcontext():
+    with _collector_paused() if judge is None else nullcontext():
+        dataset, answers = benchmark.join(source)
+        if benchmark.judge_sees_images:
+            prepare_images(item for item, _ in answered(dataset, answers))
         result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
         if with_published:
             result = beside_published(result, benchmark, dataset, answers)
-        if out:
+    if out:
+        with folder.locked(out):
             folder.begin(out, benchmark.name, _settings(source, benchmark.name))
             save(out, benchmark, dataset, answers, result)
             write_report([out], out / folder.REPORT)
@@ -58,6 +60,18 @@ def save(
     write_answers(out / benchmark.name, dataset.items, answers)
     benchmark.export(answered(dataset, answers), out / benchmark.name)
     folder.write_result(out, result)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and looking through them for some costs more the more there are."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _settings(source: AnswerSource, benchmark: str) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,12 @@ from sightcheck.core.metric import SHARE, Metric, Sums, Values, ratio
 from sightcheck.core.settings import setting
 from sightcheck.reading import published_yes_no as published
 
+_RULES: dict[str, yes_no.Rule] = {
+    "official": published.pope_official,
+    "exact": published.pope_exact,
+    "vlmevalkit": published.vlmevalkit,
+}
+
 
 @dataclass(frozen=True)
 class PopeSettings:
@@ -30,7 +36,7 @@ class Pope(Benchmark[PopeSettings]):
 
     name = "pope"
     Settings = PopeSettings
-    protocols = dict.fromkeys(("sightcheck", "official", "exact", "vlmevalkit", "vcd"), 1)
+    protocols = dict.fromkeys(("sightcheck", *_RULES, "vcd"), 1)
     published = "official"
     max_new_tokens = 32
 
@@ -48,29 +54,13 @@ class Pope(Benchmark[PopeSettings]):
         return self._dataset, join(self._dataset, rows)
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
-        return Marking([self._mark(item, answer) for item, answer in answered])
-
-    def _mark(self, item: Item, answer: Answer) -> Mark:
-        rules: dict[str, yes_no.Rule] = {
-            "official": published.pope_official,
-            "exact": published.pope_exact,
-            "vlmevalkit": published.vlmevalkit,
-            "vcd": partial(published.pope_vcd, label=item.truth),
+        rules = {
+            label: {**_RULES, "vcd": partial(published.pope_vcd, label=label)}
+            for label in ("yes", "no")
         }
-        parsed = yes_no.read(self.protocol, rules, item, answer)
-        correct = parsed == item.truth
-        # Unparsed is the wrong answer, except that VLMEvalKit's F1 takes it for a no.
-        wrong_is_yes = item.truth == "no" and (parsed is not None or self.protocol != "vlmevalkit")
-        positive = item.truth == "yes"
-        counts = {
-            "answers": 1,
-            "right": int(correct),
-            "said_yes": int(parsed == "yes"),
-            "tp": int(correct and positive),
-            "fp": int(not correct and wrong_is_yes),
-            "fn": int(not correct and positive),
-        }
-        return Mark("ok" if parsed else "unparsed", parsed, correct, counts)
+        read = (yes_no.read(self.protocol, rules[i.truth], i, answer) for i, answer in answered)
+        pairs = zip(read, answered, strict=True)
+        return Marking([_mark(self.protocol, parsed, item.truth) for parsed, (item, _) in pairs])
 
     def metrics(self) -> Sequence[Metric]:
         return [
@@ -92,6 +82,22 @@ class Pope(Benchmark[PopeSettings]):
 
     def files(self) -> Sequence[Download]:
         return questions.default_files()
+
+
+@cache
+def _mark(protocol: str, parsed: str | None, label: str) -> Mark:
+    correct = parsed == label
+    # Unparsed is the wrong answer, except that VLMEvalKit's F1 takes it for a no.
+    taken_for_no = parsed is None and protocol == "vlmevalkit"
+    counts = {
+        "answers": 1,
+        "right": int(correct),
+        "said_yes": int(parsed == "yes"),
+        "tp": int(correct and label == "yes"),
+        "fp": int(not correct and label == "no" and not taken_for_no),
+        "fn": int(not correct and label == "yes"),
+    }
+    return Mark("ok" if parsed else "unparsed", parsed, correct, counts)
 
 
 def _f1(sums: Sums) -> Values:

@@ -53,11 +53,12 @@ def split_in_name(path: str) -> str | None:
 
 def locate(row: Row, number: str) -> tuple[list[str], str]:
     """The splits that a row itself says it is in, and its id within them."""
-    split, slash, rest = number.rpartition("/")
-    if slash and split in SPLITS:
-        return [split], rest
-    if split.startswith("part "):  # from one of our logs, whose splits had no names
-        return [], rest
+    if "/" in number:
+        split, _, rest = number.rpartition("/")
+        if split in SPLITS:
+            return [split], rest
+        if split.startswith("part "):  # from one of our logs, whose splits had no names
+            return [], rest
     named = row.text("category", "split")
     splits = [*_splits_in(named)] if named else []
     if len(number) == 8 and number.isdecimal():
@@ -112,15 +113,17 @@ def _items(
     for position, row in enumerate(read_rows(file, setup.fields), 1):
         label = yes_or_no(row, row.get("label", "answer"))
         question = row.need("question", "text")
-        given = row.need(*_ID) if row.has(*_ID) else position
+        given = row.get(*_ID)
+        if given is None:
+            given = row.need(*_ID) if row.has(*_ID) else position
         splits, number = locate(row, identifier(given))
         name = image_name(row)
-        if is_embedded(row.get("image")):
+        if is_embedded(row.raw("image")):
             medium = holders[number] = finder.of(row)
             name = row.text("image_source")
         elif name is None:
             raise row.lacks("image")
-        elif identifier(name) in holders:
+        elif holders and identifier(name) in holders:
             medium, name = holders[identifier(name)], None
         else:
             medium = finder.named(name)

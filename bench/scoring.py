@@ -57,13 +57,16 @@ def growth() -> list[Ratio]:
     with TemporaryDirectory() as scratch:
         usual, tenfold = (_scoring(Path(scratch, str(n)), n) for n in (500, 5000))
         small, large = _best(usual, tenfold, rounds=3)
-        light, heavy = (_peak_megabytes(Path(scratch, str(n)), n) for n in (1000, 3000))
-    memory = f"{heavy:.0f} MB against {light:.0f} MB"
+        (light, few), (heavy, many) = (
+            _peak_megabytes(Path(scratch, f"q{q}"), q) for q in (15, 100)
+        )
+    work, memory = (
+        f"Peak memory, 500 photos in a {many:.0f} MB TSV",
+        f"{heavy:.0f} MB against {light:.0f} MB",
+    )
     return [
         Ratio("Scoring 90,000 rows", "9,000 rows", large / small, 11, _times(large, small), True),
-        Ratio(
-            "Peak memory, a TSV of 3,000 photos", "1,000 photos", heavy / light, 1.25, memory, True
-        ),
+        Ratio(work, f"500 in {few:.0f} MB", heavy / light, 1.1, memory, True),
     ]
 
 
@@ -79,15 +82,15 @@ def _scoring(folder: Path, images: int) -> Callable[[], object]:
     return partial(sightcheck.score, "pope", folder / "answers.jsonl")
 
 
-def _peak_megabytes(folder: Path, photos: int) -> float:
-    """Of a whole run, with a model that does nothing, on embedded photos of COCO's weight."""
+def _peak_megabytes(folder: Path, quality: int) -> tuple[float, float]:
+    """Of a whole run with a model that does nothing; and the megabytes of its data."""
     folder.mkdir()
     chance = np.random.default_rng(0)
     with (folder / "POPE.tsv").open("w") as table:
         print("index\timage\tquestion\tanswer", file=table)
-        for n in range(photos):
+        for n in range(500):
             blocks = Image.fromarray(chance.integers(0, 256, (120, 160, 3), dtype=np.uint8))
-            blocks.resize((640, 480)).save(photo := BytesIO(), "JPEG", quality=88)
+            blocks.resize((640, 480)).save(photo := BytesIO(), "JPEG", quality=quality)
             print(n, b64encode(photo.getvalue()).decode(), "A dog?", "no", sep="\t", file=table)
     (folder / "idle.py").write_text("def answer(image, prompt):\n    return 'No'\n")
     command = [SIGHTCHECK, "run", "pope", "--model", "py:idle:answer", "--data", "POPE.tsv"]
@@ -98,7 +101,8 @@ def _peak_megabytes(folder: Path, photos: int) -> float:
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     arguments = [sys.executable, "-c", measure, *command, "--data-dir", "."]
-    return int(subprocess.check_output(arguments, cwd=folder)) / 1024
+    peak = int(subprocess.check_output(arguments, cwd=folder)) / 1024
+    return peak, (folder / "POPE.tsv").stat().st_size / 2**20
 
 
 def _command(*arguments: object) -> Callable[[], object]:

@@ -1,0 +1,52 @@
+"""Output folders of released formats open whole in every later version. Never edit them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sightcheck import compare
+from sightcheck.engine.log import known_answers
+from sightcheck.files.folder import FORMAT, open_run
+from support.command import read_lines, refusal, sightcheck
+
+STORED = Path(__file__).parent / "stored"
+BENCHMARKS = ["chair", "pope", "mme", "mmbench", "rating", "emotrans"]
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def folder(request, tmp_path):
+    return shutil.copytree(STORED / f"format-{request.param}", tmp_path / "stored")
+
+
+def test_every_result_item_and_answer_is_there(folder):
+    results, answers = open_run(folder).results, known_answers(folder)
+    assert list(results) == BENCHMARKS
+    for name, result in results.items():
+        stored = json.loads((folder / name / "result.json").read_text())
+        assert stored.items() <= result.to_json().items()
+        for row, item in zip(read_lines(folder / name / "items.jsonl"), result.items, strict=True):
+            assert row.items() <= vars(item).items()
+        for row in read_lines(folder / name / "answers.jsonl"):
+            assert answers[row["key"]].text == row["response"]
+
+
+def test_the_stored_counts_still_give_the_stored_scores(folder):
+    results = open_run(folder).results
+    for comparison in compare(folder, folder):
+        stored = {name: e.value for name, e in results[comparison.benchmark].metrics.items()}
+        assert {name: d.base for name, d in comparison.metrics.items()} == pytest.approx(stored)
+
+
+def test_it_can_be_reported(folder):
+    assert "CHAIR_S" in sightcheck("report", folder).out
+    assert "There is a bench." in (folder / "report.html").read_text()
+    assert "'Hmm'" in sightcheck("show", folder, "unparsed").out
+
+
+def test_a_later_format_or_a_damaged_folder_is_refused(folder):
+    (folder / "pope/items.jsonl").write_text("")
+    assert "items.jsonl is damaged" in refusal("report", folder)
+    (folder / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
+    assert "Upgrade sightcheck" in refusal("report", folder)

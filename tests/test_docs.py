@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.command import sightcheck
 
 ROOT = Path(__file__).parents[1]

@@ -3,10 +3,10 @@ import json
 import pickle
 
 import pytest
-from support import world
-from support.command import sightcheck, write_rows
 
 from sightcheck import Scorer, SightcheckError, run, score
+from support import world
+from support.command import sightcheck, write_rows
 
 CAPTIONS = [
     {"image_id": 1, "caption": "A cat on a bus. A dog and another dog watch the"},

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from support.servers import OpenAIServer
 
 import sightcheck
 from sightcheck.benchmarks.emotrans import EmoTrans
@@ -14,6 +13,7 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.judging import Verdict
 from sightcheck.core.media import Speech
 from sightcheck.demo.clips import write_clips
+from support.servers import OpenAIServer
 
 PAIR = {"A": "the man on the left", "B": "the woman on the right"}
 NO_ENCODER = {"bertscore_model": None}
@@ -166,9 +166,9 @@ def test_prompts(table):
     )
     assert [item.prompt for item in load(table(*rows)).items] == [
         opening + "Does each person's emotion change during the clip, and if so, when?\n"
-        'Reply in JSON, in the form {"A": {"changed": N, "times": [SECONDS]}, '
-        '"B": {"changed": N, "times": [SECONDS]}}. '
-        "N is 1 for a change and 0 for none. List the time of each change.",
+        'Reply in JSON, in the form {"A": {"changed": FLAG, "times": [SECONDS]}, '
+        '"B": {"changed": FLAG, "times": [SECONDS]}}. '
+        "FLAG is 1 for a change and 0 for none. List the time of each change.",
         opening + "Which emotion does each person show before and after any change?\n"
         'Reply in JSON, in the form {"A": ["BEFORE", "AFTER"], "B": ["BEFORE", "AFTER"]}. '
         "Give one emotion twice if it does not change.",

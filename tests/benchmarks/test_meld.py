@@ -1,13 +1,13 @@
 import shutil
 
 import pytest
-from support.clips import write_clip
 
 from sightcheck.benchmarks.emotrans import EmoTrans
 from sightcheck.benchmarks.emotrans.meld import import_meld
 from sightcheck.core.benchmark import Setup
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import Speech
+from support.clips import write_clip
 
 HEADER = "Sr No.,Utterance,Speaker,Emotion,Dialogue_ID,Utterance_ID,StartTime,EndTime\n"
 UTTERANCES = [

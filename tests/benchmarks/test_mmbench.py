@@ -3,12 +3,12 @@ import json
 import pyarrow
 import pyarrow.parquet
 import pytest
-from support import world
-from support.command import sightcheck, write_rows
-from support.servers import OpenAIServer
 
 from sightcheck import SightcheckError, run, score
 from sightcheck.files.tables import read_rows
+from support import world
+from support.command import sightcheck, write_rows
+from support.servers import OpenAIServer
 
 
 def question(index=1, **changes):

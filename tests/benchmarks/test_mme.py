@@ -1,11 +1,11 @@
 import pyarrow
 import pyarrow.parquet
 import pytest
-from support import world
-from support.command import write_rows
 
 from sightcheck import SightcheckError, run, score
 from sightcheck.benchmarks.mme.tasks import TASKS
+from support import world
+from support.command import write_rows
 
 
 def pair(number):

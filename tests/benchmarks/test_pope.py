@@ -1,10 +1,10 @@
 import pyarrow
 import pyarrow.parquet
 import pytest
-from support import world
-from support.command import read_lines, refusal, sightcheck, write_rows
 
 from sightcheck import SightcheckError, run, score
+from support import world
+from support.command import read_lines, refusal, sightcheck, write_rows
 
 OFFSETS = {"adversarial": 0, "random": 10_000_000, "popular": 20_000_000}
 

@@ -4,13 +4,13 @@ import json
 import re
 
 import pytest
-from support import world
-from support.command import read_lines, refusal, sightcheck, write_rows
-from support.servers import OpenAIServer, Say, Status
 
 from sightcheck.core.judging import as_data, reply_schema
 from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
 from sightcheck.files.sources import data_folder
+from support import world
+from support.command import read_lines, refusal, sightcheck, write_rows
+from support.servers import OpenAIServer, Say, Status
 
 GOOD = json.dumps({"accuracy": 4, "correctness": 3, "detailedness": 2, "reason": "Fair."})
 

@@ -2,9 +2,8 @@
 
 import json
 
-from support.command import read_lines, sightcheck
-
 from sightcheck.demo import MODEL, demo_data
+from support.command import read_lines, sightcheck
 
 SMOL = ("--model", MODEL, "--model-arg", "processor.do_image_splitting=false")
 

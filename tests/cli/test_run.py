@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support import world
 from support.command import read_lines, refusal, sightcheck, write_rows
 from support.servers import OpenAIServer

@@ -6,13 +6,13 @@ from contextlib import closing
 import av
 import numpy as np
 import pytest
-from support.clips import FUTURE, shows_future, write_clip
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import ClipFile, Speech
 from sightcheck.engine.footage import Projector, VideoOptions
 from sightcheck.files.video import Decoder
 from sightcheck.models.whisper import Whisper
+from support.clips import FUTURE, shows_future, write_clip
 
 TIMED = (Speech("So far", 0.4), Speech("so good.", 1.0), Speech("Oh no!", 1.2))
 WHISPER = "openai/whisper-tiny"

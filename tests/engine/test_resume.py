@@ -3,12 +3,12 @@ import signal
 import threading
 
 import pytest
-from support import world
-from support.command import read_lines, refusal, sightcheck, start
-from support.servers import OpenAIServer, Say, Status
 
 from sightcheck import run
 from sightcheck.files.folder import locked
+from support import world
+from support.command import read_lines, refusal, sightcheck, start
+from support.servers import OpenAIServer, Say, Status
 
 CONCURRENCY = 3
 

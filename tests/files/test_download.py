@@ -6,14 +6,14 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import world
-from support.command import read_lines, refusal, sightcheck, write_rows
 
 from sightcheck import SightcheckError
 from sightcheck.core import limits
 from sightcheck.core.download import Download
 from sightcheck.files import sources
 from sightcheck.files.download import fetch
+from support import world
+from support.command import read_lines, refusal, sightcheck, write_rows
 
 BODY = bytes(range(256)) * 400
 SHA256 = f"sha256:{hashlib.sha256(BODY).hexdigest()}"

@@ -8,11 +8,11 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from support.clips import FUTURE, FUTURE_HZ, PAST_HZ, loudness, shows_future, write_clip
 
 from sightcheck.core import limits
 from sightcheck.core.errors import MediaError
 from sightcheck.files.video import Decoder, film_strip
+from support.clips import FUTURE, FUTURE_HZ, PAST_HZ, loudness, shows_future, write_clip
 
 KINDS = {
     "plain.mp4": {},

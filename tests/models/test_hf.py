@@ -10,11 +10,11 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from support.local_models import SMOLVLM, answered, groups, hf, picture, replies
-from support.tiny_models import save_tiny, tiny
 
 from sightcheck.core.errors import ModelError, SightcheckError
 from sightcheck.models.hf.hardware import choose_dtype
+from support.local_models import SMOLVLM, answered, groups, hf, picture, replies
+from support.tiny_models import save_tiny, tiny
 
 ASKED = groups((picture(1), ["What is it?", "Is it red?"]))
 

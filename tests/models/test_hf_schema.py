@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.local_models import SMOLVLM, answered, groups, hf, picture
-from support.tiny_models import tiny
 
 from sightcheck.core.judging import reply_schema
 from sightcheck.core.model import Group
+from support.local_models import SMOLVLM, answered, groups, hf, picture
+from support.tiny_models import tiny
 
 SCHEMAS = [
     reply_schema(score=range(1, 11), reason=str),

@@ -7,6 +7,10 @@ import pytest
 import torch
 from PIL import Image
 from skimage import data
+
+from sightcheck.core.media import Picture
+from sightcheck.core.model import Group
+from sightcheck.models.hf.shared import LANGUAGE_MODELS, VISION_MODELS
 from support.local_models import (
     SMOLVLM,
     answered,
@@ -19,10 +23,6 @@ from support.local_models import (
     watching,
 )
 from support.tiny_models import save_tiny, tiny
-
-from sightcheck.core.media import Picture
-from sightcheck.core.model import Group
-from sightcheck.models.hf.shared import LANGUAGE_MODELS, VISION_MODELS
 
 TRAINED = {"idefics3", "smolvlm"}  # these two are tested with their real weights
 QUESTIONS = ["Is there a dog?", "Is there a dog? Or two?", "Is it red?", "Describe it. " * 4]

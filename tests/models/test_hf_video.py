@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
+
 from support.local_models import SMOLVLM, answered, footage, groups, hf, recording_logits, watching
 from support.tiny_models import tiny
 

@@ -2,10 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
-from support import world
-from support.command import read_lines, refusal, sightcheck, start
 
 from sightcheck import SightcheckError, run
+from support import world
+from support.command import read_lines, refusal, sightcheck, start
 
 
 def responses(out):

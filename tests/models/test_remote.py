@@ -8,6 +8,11 @@ import threading
 import time
 
 import pytest
+
+from sightcheck.core.errors import ModelError
+from sightcheck.core.judging import reply_schema
+from sightcheck.core.model import Reply
+from sightcheck.models.remote import retries
 from support.remote import BACK_ENDS, ask, every_back_end, model_for, no_keys, questions  # noqa: F401
 from support.servers import (
     HANG_UP,
@@ -19,11 +24,6 @@ from support.servers import (
     Say,
     Status,
 )
-
-from sightcheck.core.errors import ModelError
-from sightcheck.core.judging import reply_schema
-from sightcheck.core.model import Reply
-from sightcheck.models.remote import retries
 
 SCHEMA = reply_schema(score=range(1, 6))
 NOW = {"retry-after": "0"}

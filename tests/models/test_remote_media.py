@@ -6,10 +6,10 @@ import wave
 import numpy as np
 import pytest
 from PIL import Image
-from support.remote import ask, every_back_end, model_for, no_keys, questions  # noqa: F401
-from support.servers import AnthropicServer, GeminiServer, OpenAIServer
 
 from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from support.remote import ask, every_back_end, model_for, no_keys, questions  # noqa: F401
+from support.servers import AnthropicServer, GeminiServer, OpenAIServer
 
 
 def noise(width, height):

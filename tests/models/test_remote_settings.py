@@ -4,10 +4,10 @@ import base64
 import traceback
 
 import pytest
-from support.remote import BACK_ENDS, ask, every_back_end, model_at, model_for, no_keys  # noqa: F401
-from support.servers import AnthropicServer, GeminiServer, OpenAIServer, Raw, Say, Status
 
 from sightcheck.core.errors import ModelError, SightcheckError
+from support.remote import BACK_ENDS, ask, every_back_end, model_at, model_for, no_keys  # noqa: F401
+from support.servers import AnthropicServer, GeminiServer, OpenAIServer, Raw, Say, Status
 
 KEY = "sk-test/0123456789abcdef"
 NOWHERE = "https://models.invalid/v1"

@@ -13,12 +13,12 @@ import pytest
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from skimage import data
-from support.local_models import SMOLVLM, groups, hf, replies
-from support.remote import model_at, no_keys  # noqa: F401
-from support.servers import OpenAIServer
 
 from sightcheck.core.errors import ModelError
 from sightcheck.core.media import Picture
+from support.local_models import SMOLVLM, groups, hf, replies
+from support.remote import model_at, no_keys  # noqa: F401
+from support.servers import OpenAIServer
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,8 @@ CHANGES = {
         "", "Maybe.", "0 or 1", "2", "0.7", "1.8", "It may change.", "I cannot tell if it changes.",
         "Yes, there is no change.", "There is a man in a sweater.", "Yes\nNo", '{"B": 1}', "B: 1",
         '{"A": 1, "A": 0}', '{"A": {"changed": null}}', "<think>Yes, it changes", "Anger", "10",
-        '{"A": {"changed": N, "times": [SECONDS]}}', "changed: unknown", "Yes, he stays neutral.",
+        '{"A": {"changed": FLAG, "times": [SECONDS]}}', "changed: unknown",
+        '{"A": {"changed": "FLAG", "times": [SECONDS]}}', "Yes, he stays neutral.",
     ],
 }  # fmt: skip
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
-from support import world
-from support.command import write_rows
-from support.results import outcome, run_of
 
 import sightcheck
 from sightcheck.core.result import Estimate, Run
 from sightcheck.report.html import render_html
 from sightcheck.workflow.report import compare_where_possible
+from support import world
+from support.command import write_rows
+from support.results import outcome, run_of
 
 playwright = pytest.importorskip("playwright.sync_api")
 

@@ -6,13 +6,13 @@ import re
 import numpy as np
 import pytest
 from PIL import Image
-from support.results import outcome, run_of
 
 from sightcheck.core.result import Estimate
 from sightcheck.report.html import render_html
 from sightcheck.report.html.plots import Axis
 from sightcheck.report.html.samples import gather
 from sightcheck.report.html.thumbnails import Budget
+from support.results import outcome, run_of
 
 
 def gathered(*runs, **budget):

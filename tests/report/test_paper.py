@@ -2,12 +2,11 @@ import csv
 import io
 from dataclasses import replace
 
-from support.command import sightcheck, write_rows
-
 from sightcheck import score
 from sightcheck.core.result import Run
 from sightcheck.report.formats import comma_separated, latex, markdown
 from sightcheck.report.paper import paper_tables
+from support.command import sightcheck, write_rows
 
 HOSTILE = "=cmd|\\input{x}_50% [a](b) <b>&\n"
 

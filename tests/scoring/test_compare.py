@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from support.command import refusal, sightcheck
 
 from sightcheck import SightcheckError, compare, score
+from support.command import refusal, sightcheck
 
 
 def pope(wrong, count=200, **settings):

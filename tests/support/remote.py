@@ -3,12 +3,12 @@
 import os
 
 import pytest
-from support.servers import AnthropicServer, GeminiServer, OpenAIServer
 
 from sightcheck.core.model import Group, ModelSpec, Request
 from sightcheck.models.anthropic import Anthropic
 from sightcheck.models.gemini import Gemini
 from sightcheck.models.openai import OpenAI
+from support.servers import AnthropicServer, GeminiServer, OpenAIServer
 
 BACK_ENDS = {OpenAIServer: OpenAI, AnthropicServer: Anthropic, GeminiServer: Gemini}
 

@@ -5,6 +5,7 @@ import io
 import re
 
 from PIL import Image
+
 from support.command import write_rows
 
 OBJECTS = ("dog", "cat", "bus", "kite", "pizza", "bench")

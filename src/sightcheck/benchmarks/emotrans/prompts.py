@@ -13,11 +13,11 @@ QUESTIONS = {
 }
 TOKENS_PER_PERSON = {"ECD": 48, "ESI": 32, "ETR": 160, "NEP": 24}
 
-# No example holds a real answer: small models copy it.
+# No example holds a real answer, or a blank that reads as one: small models copy it.
 _REPLIES = {
     "ECD": (
-        '{"changed": N, "times": [SECONDS]}',
-        "N is 1 for a change and 0 for none. List the time of each change.",
+        '{"changed": FLAG, "times": [SECONDS]}',
+        "FLAG is 1 for a change and 0 for none. List the time of each change.",
     ),
     "ESI": ('["BEFORE", "AFTER"]', "Give one emotion twice if it does not change."),
     "ETR": ('"REASON"', "Give each reason in one or two sentences, from what happens in the clip."),

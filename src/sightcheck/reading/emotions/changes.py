@@ -84,8 +84,7 @@ def read_change(text: str, exact: bool) -> Change | None:
         outright, rest = bool(int(digit[1])), rest[digit.end() :]
     else:
         first = _CLAUSE_END.split(rest, maxsplit=1)[0]
-        one_word = len(first.split()) == 1 and first.strip() != "n"  # N is the prompt's blank
-        word = read_yes_no(first) if one_word else None
+        word = read_yes_no(first) if len(first.split()) == 1 else None
         outright, rest = (word == "yes", rest[len(first) :]) if word else (None, text)
     relevant = _THING.sub(_if_about_feeling, rest)
     said = _statements(_FILLED_FIELD.sub("", relevant), exact)

@@ -229,6 +229,11 @@ def test_the_response_is_not_confused_with_its_neighbours(data, layout):
     assert [item.response for item in result.items] == ["Yes"] * 8
 
 
+def test_answers_that_echo_their_question_are_answers(data):
+    rows = [row | {"text": f"{row['prompt']} {row['text']}"} for row in llava_answers()]
+    assert values(score("pope", rows, data=data))["f1"] == 1
+
+
 def test_labels_are_not_silently_taken_for_answers(data):
     rows = [{"id": row["question_id"], "answer": row["text"]} for row in llava_answers()]
     assert "equal their labels" in score("pope", rows, data=data).warnings[0]

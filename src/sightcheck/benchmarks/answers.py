@@ -63,11 +63,12 @@ def answer_rows(table: Iterable[Row]) -> list[AnswerRow]:
         rows.append(row)
     if not rows:
         return []
-    text_is_prompt = "text" in rows[0].cells and _is_prompt(
-        [row.text("text") or "" for row in rows]
-    )
+    texts = [row.text("text") or "" for row in rows] if "text" in rows[0].cells else [""]
+    text_is_prompt = _is_prompt(texts)
     holder = _response_field(rows[0], text_is_prompt)
-    if (holder == "text" and text_is_prompt) or (holder == "answer" and holds_images):
+    # A model may echo its question, but then something follows it.
+    only_questions = holder == "text" and all(gist(text).endswith("?") for text in texts)
+    if only_questions or (holder == "answer" and holds_images):
         raise rows[0].error("this looks like a file of questions. Give the model's answers.")
     _warn_of_gaps(rows)
     return [
@@ -115,11 +116,10 @@ def _other_than(holder: str, names: tuple[str, ...]) -> tuple[str, ...]:
 def _is_prompt(texts: Sequence[str]) -> bool:
     """Whether a `text` field holds what was asked: POPE's rows and many scripts' have it there."""
     one_request = len(set(texts)) == 1 and re.match("(please )?describe", texts[0], re.IGNORECASE)
-    questions = sum(
-        bool(re.match(r"(is|are) there [^?]*\?", text, re.IGNORECASE)) or gist(text).endswith("?")
+    return bool(one_request) or all(
+        re.match(r"(is|are) there [^?]*\?", text, re.IGNORECASE) or gist(text).endswith("?")
         for text in texts
     )
-    return bool(one_request) or questions == len(texts)
 
 
 def _response_field(row: Row, text_is_prompt: bool) -> str:

@@ -70,26 +70,22 @@ class Rating(Benchmark[RatingSettings]):
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         assert judge is not None  # judging is required
-        rivals = self._rivals_of([item for item, _ in answered]) if self.settings.against else None
-        asked: list[list[Inquiry]] = []
-        for item, answer in answered:
-            if rivals is not None:
-                texts = [answer.text, rivals[item.id]]
-                asked.append([self._inquiry(item, texts), self._inquiry(item, texts[::-1])])
-            else:
-                asked.append(
-                    [] if _is_silent(answer.text) else [self._inquiry(item, [answer.text])]
-                )
-        verdicts = iter(judge.decide([inquiry for group in asked for inquiry in group]))
-        marks = []
-        for (item, answer), group in zip(answered, asked, strict=True):
-            given = [next(verdicts) for _ in group]
-            marks.append(
-                _mark_alone(*given)
-                if rivals is None
-                else _mark_pair(answer.text, rivals[item.id], *given)
-            )
-        return Marking(marks)
+        rate = self._rate_in_pairs if self.settings.against else self._rate_alone
+        return Marking(rate([(item, answer.text) for item, answer in answered], judge))
+
+    def _rate_alone(self, captions: Sequence[tuple[Item, str]], judge: Judge) -> list[Mark]:
+        asked = {i.id: self._inquiry(i, [text]) for i, text in captions if not _is_silent(text)}
+        verdicts = dict(zip(asked, judge.decide(list(asked.values())), strict=True))
+        return [_mark_alone(verdicts.get(item.id)) for item, _ in captions]
+
+    def _rate_in_pairs(self, captions: Sequence[tuple[Item, str]], judge: Judge) -> list[Mark]:
+        rivals = self._rivals_of([item for item, _ in captions])
+        pairs = [(item, [text, rivals[item.id]]) for item, text in captions]
+        verdicts = judge.decide(
+            [self._inquiry(item, texts[::order]) for item, texts in pairs for order in (1, -1)]
+        )
+        both = zip(pairs, verdicts[::2], verdicts[1::2], strict=True)
+        return [_mark_pair(ours, theirs, a, b) for (_, (ours, theirs)), a, b in both]
 
     def metrics(self) -> Sequence[Metric]:
         scale = (1.0, float(self.settings.scale))
@@ -191,7 +187,7 @@ def _is_silent(caption: str) -> bool:
     return not visible(caption).strip()
 
 
-def _mark_alone(verdict: Verdict | None = None) -> Mark:
+def _mark_alone(verdict: Verdict | None) -> Mark:
     if verdict is None:
         return Mark("unparsed", counts=dict.fromkeys(("rated", *CRITERIA), 1))
     detail = {"verdicts": [vars(verdict)]}

@@ -1,5 +1,6 @@
 """`run`: check everything that can be checked, answer what is not yet answered, then score."""
 
+import gc
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -62,7 +63,7 @@ def run_models(
     folders = out_folders(specs, out)
     models = [open_checked(spec, loaded, answering) for spec in specs]
     for place in folders:
-        # Popped, so that one model's weights are freed before the next one's are loaded.
+        gc.collect()  # each model is popped, so that its weights go before the next one's come
         yield place, _run(models.pop(0), loaded, judge, answering, scoring.seed, place)
 
 

@@ -54,7 +54,7 @@ class Pope(Benchmark[PopeSettings]):
         return self._dataset, join(self._dataset, rows)
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
-        rules = {
+        rules: dict[str, dict[str, yes_no.Rule]] = {
             label: {**_RULES, "vcd": partial(published.pope_vcd, label=label)}
             for label in ("yes", "no")
         }

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from sightcheck.demo import MODEL, demo_data
 from support.command import read_lines, sightcheck
 
@@ -12,7 +14,8 @@ def test_pope_looks_at_each_image_once(shared, tmp_path):
     data = ("--data", shared / "pope/questions/four-images", "--images", shared / "pope/images")
     done = sightcheck("run", "pope", *SMOL, *data, "--out", tmp_path, "--json")
     assert "72 answers took 4 image encodings, 39 generations" in done.err
-    assert done.json["counts"] == {"items": 72, "unparsed": 0, "failed": 0, "missing": 0}
+    assert (done.json["complete"], done.json["counts"]["items"]) == (True, 72)
+    assert done.values["f1"] == pytest.approx(0.643, abs=0.03)  # as through `transformers serve`
 
 
 def test_every_image_benchmark_shares_one_look_at_the_demo_photographs(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sightcheck.core.metric import Better
-from sightcheck.core.result import Estimate, Result, Run
+from sightcheck.core.result import Difference, Estimate, Result, Run, Scale
 
 ARROWS = {"higher": "↑", "lower": "↓", "neither": ""}
 
@@ -63,6 +63,12 @@ class PaperTable:
     columns: Sequence[Column]
     rows: Sequence[tuple[str, Sequence[Cell]]]
     notes: Sequence[str]
+
+
+def interval(scale: Scale, found: Estimate | Difference) -> str:
+    if found.low is None and found.high is None:
+        return ""
+    return f"[{scale.show(found.low)}, {scale.show(found.high)}]"
 
 
 def paper_tables(runs: Sequence[Run]) -> list[PaperTable]:

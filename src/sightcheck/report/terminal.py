@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sightcheck.core.result import Comparison, Estimate, Outcome, Result, Run, Scale
-from sightcheck.report.paper import ARROWS, paper_tables
+from sightcheck.report.paper import ARROWS, interval, paper_tables
 from sightcheck.report.plain import printable
 
 _WIDTH_IN_A_FILE = 160
@@ -29,7 +29,7 @@ class Terminal:
         self._table(
             ["metric", "value", "95% interval"],
             (
-                [_label(n, scales[n]), scales[n].show(e.value), _interval(scales[n], e.low, e.high)]
+                [_label(n, scales[n]), scales[n].show(e.value), interval(scales[n], e)]
                 for n, e in result.metrics.items()
             ),
         )
@@ -60,12 +60,12 @@ class Terminal:
                 scale.show(found.other),
                 scale.show(found.delta, True),
             )
-            interval = _interval(scale, found.low, found.high)
+            ends = interval(scale, found)
             rows.append(
                 [
                     _label(name, scale),
                     *values,
-                    interval,
+                    ends,
                     p,
                     scale.show(found.detectable),
                     found.verdict,
@@ -102,8 +102,8 @@ class Terminal:
         ]
 
         def cell(name: str, found: Estimate) -> str:
-            interval = _interval(scales[name], found.low, found.high)
-            return f"{scales[name].show(found.value)} {interval}".strip()
+            ends = interval(scales[name], found)
+            return f"{scales[name].show(found.value)} {ends}".strip()
 
         grid = [[dimension, *names]]
         grid += [[value, *(cell(n, found[n]) for n in names)] for value, found in values.items()]
@@ -149,7 +149,3 @@ def _is(outcome: Outcome, kind: str) -> bool:
 
 def _label(name: str, scale: Scale) -> str:
     return f"{name} {ARROWS[scale.better]}".strip()
-
-
-def _interval(scale: Scale, low: float | None, high: float | None) -> str:
-    return "" if low is None and high is None else f"[{scale.show(low)}, {scale.show(high)}]"

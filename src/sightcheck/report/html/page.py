@@ -16,7 +16,7 @@ from sightcheck.report.html.captions import caption_plots
 from sightcheck.report.html.cards import tag, words
 from sightcheck.report.html.samples import gather
 from sightcheck.report.html.thumbnails import Budget
-from sightcheck.report.paper import ARROWS, paper_tables
+from sightcheck.report.paper import ARROWS, interval, paper_tables
 from sightcheck.report.plain import printable
 
 _PACKAGE = "sightcheck.report.html"
@@ -91,6 +91,7 @@ def _environment(runs: Sequence[Run]) -> Environment:
     environment.globals.update(
         runs=runs,
         plots=plots,
+        interval=interval,
         caption_plots=caption_plots,
         tag=tag,
         version=__version__,

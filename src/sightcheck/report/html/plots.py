@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sightcheck.core.result import Difference, Estimate, Result, Scale
-from sightcheck.report.paper import ARROWS, INCOMPLETE
+from sightcheck.report.paper import ARROWS, INCOMPLETE, interval
 
 MOST_SLICES = 40
 _MOST_STEPS = 4
@@ -96,12 +96,6 @@ def around_zero(difference: Difference) -> Axis:
 
 def title(metric: str, scale: Scale) -> str:
     return f"{metric} {ARROWS[scale.better]}".strip()
-
-
-def interval(scale: Scale, found: Estimate | Difference) -> str:
-    if found.low is None and found.high is None:
-        return ""
-    return f"[{scale.show(found.low)}, {scale.show(found.high)}]"
 
 
 def _scales(results: Results) -> dict[str, Scale]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sightcheck.core.download import Download
 from sightcheck.core.errors import MediaError, SightcheckError, log
+from sightcheck.core.settings import expand
 from sightcheck.files.download import fetch, is_offline
 from sightcheck.files.progress import progress
 
@@ -40,7 +41,7 @@ _PARALLEL_IMAGES = 8
 
 def data_folder() -> Path:
     if chosen := os.environ.get("SIGHTCHECK_DATA"):
-        return Path(chosen).expanduser().absolute()
+        return expand(chosen).absolute()
     from platformdirs import user_cache_path
 
     return user_cache_path("sightcheck")
@@ -49,7 +50,7 @@ def data_folder() -> Path:
 def coco_folders() -> list[Path]:
     """The user's own COCO folder, if they have named one, and ours."""
     own = os.environ.get("SIGHTCHECK_COCO")
-    return [*([Path(own).expanduser()] if own else []), data_folder() / "coco"]
+    return [*([expand(own)] if own else []), data_folder() / "coco"]
 
 
 def coco_name(number: int) -> str:

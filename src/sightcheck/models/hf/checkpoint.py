@@ -15,6 +15,7 @@ from transformers.utils import cached_file
 
 from sightcheck.core.errors import ModelError, SightcheckError, log, require, some
 from sightcheck.core.hashing import digest, file_digest
+from sightcheck.core.settings import expand
 from sightcheck.models.hf.hardware import choose_device, choose_dtype
 from sightcheck.models.hf.options import Options
 
@@ -39,7 +40,7 @@ class Checkpoint:
         self.name, self._options = name, options
         self.device = choose_device(options.device)
         adapter = options.adapter and _adapter_fingerprint(options.adapter)
-        folder = Path(name).expanduser()
+        folder = expand(name)
         if folder.exists() or name.startswith(("/", ".", "~")):
             _check_folder(folder, options)
             self._source, self._revision = str(folder), None

@@ -23,6 +23,10 @@ def answer(asked):
     return "Yes" if len(asked.prompt) % 2 else "No"
 
 
+def local(data, out):
+    return ("run", "pope", "--model", world.ORACLE, "--data", data, "--out", out, "--json")
+
+
 def remote(server, data, out):
     model = ("--model", "openai:m", "--base-url", server.url, "--concurrency", CONCURRENCY)
     return ("run", "pope", *model, "--data", data, "--out", out, "--json")
@@ -90,17 +94,7 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(data, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
 
-    command = (
-        "run",
-        "pope",
-        "--model",
-        world.ORACLE,
-        "--data",
-        data,
-        "--out",
-        tmp_path / "out",
-        "--json",
-    )
+    command = local(data, tmp_path / "out")
     with start(*command, preexec_fn=small_disk) as process:
         assert "Cannot write" in process.communicate()[1]
     assert process.returncode == 2
@@ -158,15 +152,6 @@ def test_answers_served_by_two_checkpoints_are_flagged(data, tmp_path):
 
 def test_two_runs_cannot_share_a_folder(data, tmp_path):
     with locked(tmp_path / "out"):
-        command = (
-            "run",
-            "pope",
-            "--model",
-            world.ORACLE,
-            "--data",
-            data,
-            "--out",
-            tmp_path / "out",
-        )
+        command = local(data, tmp_path / "out")
         assert "Another sightcheck is writing" in refusal(*command)
     assert not world.calls

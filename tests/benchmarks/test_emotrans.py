@@ -10,6 +10,7 @@ import sightcheck
 from sightcheck.benchmarks.emotrans import EmoTrans
 from sightcheck.core.benchmark import Answer, Setup
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.fields import Fields
 from sightcheck.core.judging import Verdict
 from sightcheck.core.media import Speech
 from sightcheck.demo.clips import write_clips
@@ -34,8 +35,8 @@ def table(tmp_path):
     return write
 
 
-def load(data, **setup):
-    return EmoTrans(Setup(data=data, **setup)).load()
+def load(data, fields=None, **setup):
+    return EmoTrans(Setup(data=data, fields=Fields(fields), **setup)).load()
 
 
 def score(data, *responses, options=NO_ENCODER, **more):

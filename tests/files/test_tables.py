@@ -9,6 +9,7 @@ import pytest
 
 from sightcheck import SightcheckError
 from sightcheck.core import limits
+from sightcheck.core.fields import Fields
 from sightcheck.files.rows import identifier, image_key
 from sightcheck.files.sheets import write_sheet
 from sightcheck.files.tables import read_rows
@@ -23,7 +24,7 @@ SEMICOLONS = 'Question ID ; TEXT\n1.0;"Yes, ""a café"";\nnaturally"\n 2 ;None\n
 def read(path, **fields):
     return [
         (identifier(r.get("question_id", "id")), r.text("text", "value"))
-        for r in read_rows(path, fields)
+        for r in read_rows(path, Fields(fields))
     ]
 
 

@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from sightcheck.core.benchmark import RECORD, Answer, AnswerSource
 from sightcheck.core.errors import SightcheckError, log, some
+from sightcheck.core.fields import Fields
 from sightcheck.core.model import Finish
 from sightcheck.core.questions import gist
 from sightcheck.files.folder import ANSWERS, log_folder
@@ -43,9 +44,7 @@ class AnswerRow:
     image: str | None
 
 
-def read_answers(
-    source: AnswerSource, fields: Mapping[str, str], benchmark: str
-) -> list[AnswerRow]:
+def read_answers(source: AnswerSource, fields: Fields, benchmark: str) -> list[AnswerRow]:
     """The answers in a file, a folder of files, one of our output folders, or rows in memory."""
     parts = _files(source, benchmark) if isinstance(source, Path) else [source]
     return [given for part in parts for given in answer_rows(read_rows(part, fields))]

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from sightcheck.core.download import Download
 from sightcheck.core.errors import unknown
+from sightcheck.core.fields import Fields
 from sightcheck.core.judging import Judge
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.metric import Metric, Values
@@ -33,7 +34,7 @@ class Setup:
     images: Path | None = None  # the folder of the images or clips
     protocol: str = DEFAULT_PROTOCOL
     options: Mapping[str, Any] = field(default_factory=dict)  # for the benchmark's `Settings`
-    fields: Mapping[str, str] = field(default_factory=dict)  # our field's name to the file's
+    fields: Fields = field(default_factory=Fields)
     seed: int = 0
     needs_media: bool = False  # a model or a judge will look at them
     shows_media: bool = False  # a report will show those that are at hand

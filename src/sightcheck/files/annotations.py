@@ -2,13 +2,14 @@
 
 import pickle
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.fields import Fields
 from sightcheck.files.image_finder import image_name
 from sightcheck.files.json_records import read_json
 from sightcheck.files.rows import Row, as_text, image_key
@@ -31,7 +32,7 @@ def _is_pickle(path: Path) -> bool:
         return file.read(1) == b"\x80"
 
 
-def read_annotations(path: Path, fields: Mapping[str, str]) -> Annotations:
+def read_annotations(path: Path, fields: Fields) -> Annotations:
     found = Annotations()
     for file in _files(path):
         if _is_pickle(file):

@@ -4,11 +4,12 @@ import ast
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from sightcheck.core.errors import SightcheckError, some
+from sightcheck.core.errors import SightcheckError, log, some
+from sightcheck.core.fields import Fields
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0{1,2})?")
 _IMAGE_SUFFIX = re.compile(r"\.(?:jpe?g|png|webp|gif|bmp|tiff?|txt)$")
@@ -65,14 +66,12 @@ class Row:
 
     __slots__ = ("cells", "fields", "mapped", "place", "source")
 
-    def __init__(
-        self, cells: Mapping[Any, Any], source: str, place: str, fields: Mapping[str, str]
-    ) -> None:
+    def __init__(self, cells: Mapping[Any, Any], source: str, place: str, fields: Fields) -> None:
         self.cells = dict(zip(_columns(tuple(cells)), cells.values(), strict=True))
         self.source = source
         self.place = place
         self.fields = fields
-        self.mapped = self._take(fields) if fields else {}
+        self.mapped = self._take(cells) if fields else {}
 
     @property
     def where(self) -> str:
@@ -80,12 +79,12 @@ class Row:
 
     def has(self, *names: str) -> bool:
         keys = _columns(names)
-        return not self.cells.keys().isdisjoint(keys) or not self.mapped.keys().isdisjoint(keys)
+        return not self._holder(keys).keys().isdisjoint(keys)
 
     def get(self, *names: str) -> Any:
         """The first value that is not blank, or None."""
         keys = _columns(names)
-        cells = self.mapped if self.mapped and self.mapped.keys() & keys else self.cells
+        cells = self._holder(keys) if self.mapped else self.cells
         for key in keys:
             if key in cells:
                 value = cells[key]
@@ -96,7 +95,7 @@ class Row:
     def raw(self, name: str) -> Any:
         """A value as it stands, blank or not."""
         key = column(name)
-        return self.mapped[key] if key in self.mapped else self.cells.get(key)
+        return self._holder((key,)).get(key)
 
     def text(self, *names: str) -> str | None:
         value = self.get(*names)
@@ -133,9 +132,16 @@ class Row:
             f"If it goes by another name, say so with --field {name}=NAME."
         )
 
-    def _take(self, fields: Mapping[str, str]) -> dict[str, Any]:
+    def _holder(self, keys: tuple[str, ...]) -> dict[str, Any]:
+        if not self.mapped:
+            return self.cells
+        self.fields.wanted.update(keys)
+        return self.cells if self.mapped.keys().isdisjoint(keys) else self.mapped
+
+    def _take(self, names: Iterable[object]) -> dict[str, Any]:
         """Move the user's fields out of `cells`, where they could be taken for something else."""
-        taken = {}
+        fields, taken = self.fields, {}
+        fields.present.update(dict.fromkeys(names))
         for ours, theirs in fields.items():
             outer, _, inner = theirs.partition(".")
             nested = self.cells.get(column(outer))
@@ -143,9 +149,24 @@ class Row:
                 taken[column(ours)] = self.cells[column(theirs)]
             elif isinstance(nested, Mapping) and inner in nested:
                 taken[column(ours)] = nested[inner]
+        fields.found.update(ours for ours in fields if column(ours) in taken)
         for theirs in fields.values():
             self.cells.pop(column(theirs), None)
         return taken
+
+
+def check_fields(fields: Fields) -> None:
+    """Once every file is read: a mapping without effect would leave another field in its place."""
+    for ours, theirs in fields.items():
+        if ours not in fields.found:
+            has = f" Theirs are {some(fields.present, 12)}." if fields.present else ""
+            raise SightcheckError(
+                f"None of the tables read has a field {theirs!r}.{has} "
+                f"Correct --field {ours}={theirs}, or leave it out."
+            )
+        if column(ours) not in fields.wanted:
+            log.warning("--field %s=%s has no effect: no %s is read here.", ours, theirs, ours)
+            fields.wanted.add(column(ours))  # a Scorer says so once
 
 
 def _is_blank(value: Any) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sightcheck.core.errors import SightcheckError, require
+from sightcheck.core.fields import Fields
 from sightcheck.files.grids import delimited_grid, grid_records
 from sightcheck.files.json_records import Record, json_records
 from sightcheck.files.rows import Row, column
@@ -27,10 +28,10 @@ _JSON_START = re.compile(r'\{|\[\s*(?:[\[\]{"\d]|$)')
 
 
 def read_rows(
-    source: Path | Iterable[Mapping[str, Any]], fields: Mapping[str, str] | None = None
+    source: Path | Iterable[Mapping[str, Any]], fields: Fields | None = None
 ) -> Iterator[Row]:
-    """The rows of a file, one at a time, or of mappings in memory. `fields` is ours to theirs."""
-    fields = fields or {}
+    """The rows of a file, one at a time, or of mappings in memory."""
+    fields = fields or Fields()
     if isinstance(source, Path):
         known = {column(name) for name in (*_FIELD_NAMES.split(), *fields.values())}
         name, records = str(source), _file_records(source, known)

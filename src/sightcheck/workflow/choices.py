@@ -9,6 +9,7 @@ from typing import Any
 
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
 from sightcheck.core.errors import SightcheckError, log, unknown
+from sightcheck.core.fields import Fields
 from sightcheck.core.model import Model, ModelSpec
 from sightcheck.core.plugins import benchmark_class, model_class
 from sightcheck.core.settings import expand
@@ -43,6 +44,7 @@ class Scoring:
         classes = {name: benchmark_class(name) for name in self._expand(names)}
         options = _route(self.options, classes)
         data, images = _by_name(self.data, classes), _by_name(self.images, classes)
+        mapped = Fields(self.fields)  # one for all: a field may be in only one benchmark's files
         made = []
         for name, kind in classes.items():
             setup = Setup(
@@ -50,7 +52,7 @@ class Scoring:
                 images=images[name],
                 protocol=self.protocol,
                 options=options[name],
-                fields=self.fields,
+                fields=mapped,
                 seed=self.seed,
                 needs_media=answering or kind.judge_sees_images,
                 shows_media=report,

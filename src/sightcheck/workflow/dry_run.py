@@ -11,6 +11,7 @@ from sightcheck.engine.footage import Projector
 from sightcheck.engine.log import known_answers
 from sightcheck.engine.plan import Planner, check_takes
 from sightcheck.files.download import no_downloads
+from sightcheck.files.rows import check_fields
 from sightcheck.workflow.choices import Scoring
 from sightcheck.workflow.media import prepare_images
 from sightcheck.workflow.run import Answering, load, open_checked, out_folders, plan
@@ -47,6 +48,9 @@ def forecast(
                 )
                 missing += [f"{name}: {why}" for name, why in benchmark.unavailable(items).items()]
                 prepare_images(items)
+    if len(loaded) == len(benchmarks):
+        with _noting(missing, "--field"):
+            check_fields(benchmarks[0].setup.fields)
     with _noting(missing, "judge"):
         if judge := scoring.open_judge(benchmarks):
             seen = (d.items[0].medium for b, d in loaded.items() if b.judge_sees_images)

@@ -19,6 +19,7 @@ from sightcheck.engine.footage import Projector, VideoOptions
 from sightcheck.engine.log import known_answers
 from sightcheck.engine.plan import Planner, check_takes, limited
 from sightcheck.files import folder
+from sightcheck.files.rows import check_fields
 from sightcheck.scoring.evaluate import evaluate
 from sightcheck.scoring.published import beside_published
 from sightcheck.workflow.choices import Scoring, at_least, open_model
@@ -56,6 +57,7 @@ def run_models(
     benchmarks = scoring.benchmarks(names, answering=True, report=True)
     judge = scoring.open_judge(benchmarks)
     loaded = {benchmark: load(benchmark, answering.limit) for benchmark in benchmarks}
+    check_fields(benchmarks[0].setup.fields)
     prepare_images(item for dataset in loaded.values() for item in dataset.items)
     for benchmark, dataset in loaded.items():
         for metric, reason in benchmark.unavailable(dataset.items).items():

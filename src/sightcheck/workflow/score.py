@@ -11,6 +11,7 @@ from sightcheck.core.model import Model
 from sightcheck.core.result import Result
 from sightcheck.engine.log import write_answers
 from sightcheck.files import folder, sources
+from sightcheck.files.rows import check_fields
 from sightcheck.scoring.evaluate import answered, evaluate
 from sightcheck.scoring.published import beside_published
 from sightcheck.workflow.media import prepare_images
@@ -29,6 +30,7 @@ def score_answers(
 ) -> Result:
     with _collector_paused() if judge is None else nullcontext():
         dataset, answers = benchmark.join(source)
+        check_fields(benchmark.setup.fields)
         if benchmark.judge_sees_images:
             prepare_images(item for item, _ in answered(dataset, answers))
         result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))

@@ -10,6 +10,7 @@ from sightcheck.benchmarks.emotrans import cells, prompts
 from sightcheck.benchmarks.joins import unique
 from sightcheck.core.benchmark import Dataset, Item, Setup
 from sightcheck.core.errors import MediaError, SightcheckError, some, unknown
+from sightcheck.core.fields import Fields
 from sightcheck.core.media import ClipFile
 from sightcheck.files import sources
 from sightcheck.files.rows import Row, base_name, column, identifier
@@ -156,7 +157,7 @@ def _conversation(row: Row) -> tuple[str | None, Any]:
     turns = turns if isinstance(turns, list) and all(isinstance(t, Mapping) for t in turns) else []
     if [turn.get("from") for turn in turns] != ["human", "gpt"]:
         raise ValueError('its conversations are not one turn from "human" and one from "gpt".')
-    reply = Row({"answer": turns[1].get("value")}, row.source, row.place, {})
+    reply = Row({"answer": turns[1].get("value")}, row.source, row.place, Fields())
     question = _MEDIA_TAG.sub("", str(turns[0].get("value") or "")).strip()
     return question, _structure(reply, "answer")
 

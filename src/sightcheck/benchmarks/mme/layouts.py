@@ -7,6 +7,7 @@ from sightcheck.benchmarks.answers import AnswerRow, answer_rows, read_answers
 from sightcheck.benchmarks.mme.tasks import task_named
 from sightcheck.core.benchmark import Answer, AnswerSource, Item
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.fields import Fields
 from sightcheck.files.atomic import write_text
 from sightcheck.files.image_finder import IMAGE_SUFFIXES
 from sightcheck.files.rows import Row
@@ -16,7 +17,7 @@ from sightcheck.files.text import read_lines
 _TASK_FILE = ("image", "question", "label", "response")
 
 
-def read_mme_data(path: Path, fields: Mapping[str, str]) -> Iterator[Row]:
+def read_mme_data(path: Path, fields: Fields) -> Iterator[Row]:
     tasks = _task_files(path)
     release = [*path.glob("*/*.txt"), *path.glob("*/questions_answers_YN/*.txt")]
     if release := sorted(file for file in release if _image_of(file) or "_YN" in file.parent.name):
@@ -35,7 +36,7 @@ def read_mme_data(path: Path, fields: Mapping[str, str]) -> Iterator[Row]:
             yield from read_rows(file, fields)
 
 
-def read_mme_answers(source: AnswerSource, fields: Mapping[str, str]) -> list[AnswerRow]:
+def read_mme_answers(source: AnswerSource, fields: Fields) -> list[AnswerRow]:
     if not isinstance(source, Path) or not (files := _task_files(source)):
         return read_answers(source, fields, "mme")
     rows = [row for file in files for row in _rows(file, _TASK_FILE, {"category": file.stem})]
@@ -85,5 +86,5 @@ def _rows(file: Path, names: Sequence[str], known: Mapping[str, str]) -> list[Ro
             if names[-1] == "label":  # an answer folder serves as data too
                 cells[-1] = cells[-1].partition("\t")[0]
             record = {**known, **dict(zip(names, cells, strict=True))}
-            rows.append(Row(record, str(file), f"line {number}", {}))
+            rows.append(Row(record, str(file), f"line {number}", Fields()))
     return rows

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.fields import Fields
 from sightcheck.files.annotations import read_annotations
 from sightcheck.files.atomic import write_jsonl
 
 
 def build_questions(source: Path, out: Path, images: int, per_image: int, seed: int) -> int:
     """Write one file per split, with `per_image` yes and as many no questions on each image."""
-    annotations = read_annotations(source, {})
+    annotations = read_annotations(source, Fields())
     objects = {key: sorted({o.lower() for o in held}) for key, held in annotations.objects.items()}
     frequency = Counter(name for held in objects.values() for name in held)
     together = Counter((a, b) for held in objects.values() for a in held for b in held)

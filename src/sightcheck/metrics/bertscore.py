@@ -114,7 +114,7 @@ class BertScorer:
         )
         if any("pooler" not in name for name in report["missing_keys"]):
             raise EncoderUnavailable(f"{self.model} lacks some of its weights")
-        return tokenizer, encoder.cuda() if torch.cuda.is_available() else encoder
+        return tokenizer, encoder.cuda() if torch.cuda.is_available() else _on_onednn(encoder)
 
     def _load(self, kind: Any, **options: Any) -> Any:
         try:
@@ -123,6 +123,17 @@ class BertScorer:
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise EncoderUnavailable(f"{self.model} could not be loaded: {cause}") from error
+
+
+def _on_onednn(encoder: Any) -> Any:
+    """Hand the linear layers to oneDNN: MKL, torch's default on x86, is half as fast on AMD."""
+    torch = require("torch", "hf")
+    if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
+        for layer in encoder.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.register_forward_pre_hook(lambda _, given: given[0].to_mkldnn())
+                layer.register_forward_hook(lambda _, __, output: output.to_dense())
+    return encoder
 
 
 def _f1(ours: Any, theirs: Any) -> float:

@@ -38,6 +38,7 @@ COCO = {
         A coffee cup, a bow tie and a tennis ball. -> cup, tie, sports ball
         A female tennis player swings a racket. -> person, tennis racket
         A dog bowl. -> bowl
+        A window seat. ->
         A horse-drawn carriage. -> horse
     """,
     "modifiers": """
@@ -58,6 +59,7 @@ COCO = {
         A crowd of people. -> person
         Individual slices, for an individual in red. -> person
         A cake shaped like a train. -> cake
+        There is no shortage of chairs. -> chair
         Men playing baseball. -> person
         He throws a baseball. -> sports ball
     """,
@@ -69,6 +71,7 @@ COCO = {
         A girl is learning to skateboard. -> person
         A place to ski. ->
         The sign bears a name. ->
+        The trees bear fruit. ->
         A rug that ties the room together. ->
         The boat sinks as the sun sinks. -> boat
         He trains dogs. -> dog

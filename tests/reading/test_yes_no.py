@@ -14,6 +14,9 @@ CHANGE = "Does the emotion of the man in the blue shirt change?"
 
 CASES = {
     (DOG, "yes"): [
+        "There is no question that a dog is on the sofa.",
+        "There's no doubt that there is a dog.",
+        "There is no shortage of dogs.",
         *(
             "Yes",
             "yes.",
@@ -102,6 +105,9 @@ CASES = {
         "有，狗没有戴项圈。",
     ],
     (DOG, "no"): [
+        "There is no chance that a dog is there.",
+        "There is no possibility of a dog in this image.",
+        "Without a doubt, there is no dog.",
         *("No", "NO", "no.", "**No**", "No\n", "Nope", "False", "None", "Not at all.", "__No__"),
         *("Absolutely not.", "No!!", "'no'", "❌ No", "No no no", "Negative."),
         "No, there is no dog.",
@@ -184,6 +190,10 @@ CASES = {
         "I cannot answer yes or no.",
         "It is possible that there is a dog.",
         "I doubt there is a dog.",
+        "There is a small chance that a dog is there.",
+        "There is a possibility of a dog.",
+        "There is no guarantee that a dog is there.",
+        "There is no way of knowing that a dog is there.",
         "I can neither confirm nor deny that there is a dog.",
         "Yes, but I'm not sure.",
         "No, I can't tell.",
@@ -281,9 +291,21 @@ CASES = {
     ("图中有猫吗？", "yes"): ["图片里有一只猫。"],
     ("图中有猫吗？", "no"): ["这张图片中没有猫。"],
     ("图中有猫吗？", None): ["图中没有狗。"],
-    ("", "yes"): ["There is a dog on the sofa."],
-    ("", "no"): ["There isn't a dog.", "I do not see a dog.", "The image does not show a dog."],
-    ("", None): ["Notice the cat by the door.", "There is nothing to say."],
+    ("", "yes"): ["There is a dog on the sofa.", "There is no doubt that there is a dog."],
+    ("", "no"): [
+        "There is an absence of dogs.",
+        "There isn't a dog.",
+        "I do not see a dog.",
+        "The image does not show a dog.",
+    ],
+    ("", None): [
+        "Notice the cat by the door.",
+        "There is nothing to say.",
+        "There is no telling.",
+        "There is no doubt.",
+        "There is not only a dog.",
+        "There is a chance of a dog.",
+    ],
 }
 
 

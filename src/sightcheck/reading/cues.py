@@ -13,7 +13,9 @@ CORRECTION = re.compile(
 )
 HEDGE = re.compile(
     r"\b(?:maybe|perhaps|possibly|probably|presumably|(?:un)?likely|might|may|could be|either|"
-    r"guess|depends|(?<!not )possible that|I doubt)\b|可能|也许|或许|大概",
+    r"guess|depends|(?<!not )possible that|I doubt|no (?:guarantee|certainty)|"
+    r"there(?:'s| is) (?:a|some) (?:\w{1,12} )?(?:chance|possibility|likelihood|probability))\b"
+    r"|可能|也许|或许|大概",
     re.IGNORECASE,
 )
 _QUITE = r"(?:\w{1,12}ly |quite |too |100% )?"
@@ -22,7 +24,7 @@ REFUSAL = re.compile(
     rf"|(?:not|(?:unable|not able|impossible|not possible|hard|difficult|no way) to) {_QUITE}"
     r"(?:be )?(?:tell|say|know|determined?|confirm(?:ed)?|answer(?:ed)?|verif(?:y|ied)"
     r"|identify(?! an?y? )|help|assist|decide|judge|sure|certain|provide)"
-    r"|no one can (?:tell|say)|neither confirm"
+    r"|no one can (?:tell|say)|neither confirm|no (?:way of )?(?:telling|knowing)"
     r"|(?:not (?:have )?enough|insufficient|not have any) (?:information|detail|context)"
     r"|not (?:see|view|access|process|open) (?:the |any |an )?images?"
     r"|no (?:image|idea|clue)|too (?:blurry|dark))\b"

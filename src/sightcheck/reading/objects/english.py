@@ -60,7 +60,7 @@ _VERBS = word_set("""
 """)
 VERBS = _VERBS | _plurals(_VERBS)
 SUBJECT_AND_VERB = frozenset(
-    {("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("tree", "bears")}
+    {("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("tree", "bears"), ("trees", "bear")}
 )
 BEFORE_PREPOSITION_TO = word_set(
     "next close closer adjacent attached connected addition due back go goes going"

@@ -15,7 +15,7 @@ _NOT = en.word_set("not t cannot never")  # The t is that of "isn't".
 _GONE = en.word_set("absent nowhere missing")
 TRIGGERS = _NOT.union(_BEFORE_NOUNS, _GONE)
 
-_NO_NEGATION = en.word_set("longer doubt fewer less more matter one -")
+_NO_NEGATION = en.word_set("longer doubt shortage fewer less more matter one -")
 _SEEN = en.word_set("visible present seen shown pictured depicted included")
 _STRESS = en.word_set("itself themselves himself herself actually really directly")
 _PICTURE = en.word_set("image picture photo frame scene")

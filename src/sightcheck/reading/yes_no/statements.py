@@ -23,6 +23,12 @@ _SUPPOSES = re.compile(
     r"\b(?:if|whether|would|(?:look|search|check)(?:ing)? for|ask(?:s|ed|ing)?|question|"
     r"resembl(?:es?|ing)|something like|used to)\b"
 )
+# Openings that stress the statement after them, or, with the group, deny it
+_CERTAINTY = re.compile(
+    r"(?:there(?:'s| is) |i have )?(?:(?:no|without(?: a| any)?) (?:doubt|denying|question)"
+    r"(?: that|,)?|(no) (?:chance|possibility|way) (?:that|of(?! \w+ing\b))) "
+)
+_OPPOSITE = {"yes": "no", "no": "yes"}
 NEGATION = re.compile(r"\b(?:no|not(?! only| just)|never|neither|none|nothing|without)\b")
 _OTHER_AMOUNT = re.compile(r"\b(?:(?:more|less|fewer) than|at (?:least|most))\b")
 _SHORT_ANSWER = re.compile(
@@ -38,7 +44,7 @@ _SHORT_ANSWER = re.compile(
 )
 _SAYS_WHAT_IS_THERE = re.compile(
     rf"(?:there(?:'s| is| are)|i (?:can |do )?(not )?see|{_PICTURE} does (not) \w+) "
-    r"(?:(no|not)|an?|any)\b"
+    r"(?:(no|not|an absence|a lack)|an?|any)\b(?! (?:only|just|doubt|shortage)\b)"
 )
 # Other ways to say that a thing is absent, and the way that the object reader knows
 _PLAINER = {
@@ -95,6 +101,8 @@ def stated(text: str, question: str) -> str | None:
                 if answers and cues.DETAIL.match(clause, refusal.end()):
                     continue
                 return None
+            if certainty := _CERTAINTY.match(clause):
+                clause = clause[certainty.end() :]
             if not answers and (short := _SHORT_ANSWER.fullmatch(clause)):
                 answer: str | None = "no" if short.lastindex else "yes"
             elif chinese.is_chinese(clause):
@@ -103,6 +111,8 @@ def stated(text: str, question: str) -> str | None:
                 answer = read(clause)
             if not answer or _SUPPOSES.search(clause):
                 continue
+            if certainty and certainty[1]:
+                answer = _OPPOSITE[answer]
             if not cues.HEDGE.search(clause):
                 answers.append((sentence.start(), answer))
             elif not answers or answers[-1][1] != answer:

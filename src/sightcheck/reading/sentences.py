@@ -7,7 +7,7 @@ _STOPS = ".!?…。！？"
 # Starting from one character class lets the engine skip ahead. The group marks the usual case, a
 # full stop after a word too long to be an abbreviation, which needs no further look.
 _CANDIDATE = re.compile(
-    rf"[{_STOPS}\n](?:(?<=[a-z]{{5}}\.)(?<!approx\.)(\s)|(?<=\n)"
+    rf"[{_STOPS}\n](?:(?<=[a-z]{{5}}\.)(?<!approx\.)(\s|\Z)|(?<=\n)"
     rf"|[{_STOPS}]*[{re.escape(_CLOSERS)}]*)\s*"
 )
 _NEVER_LAST = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "e.g", "i.e", "approx"})

@@ -9,7 +9,7 @@ from sightcheck.reading.objects.tokens import Tokens
 from sightcheck.reading.objects.vocabulary import Phrase, coco_vocabulary, own_vocabulary
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # freezing would triple the cost of making one
 class Mention:
     """A class's name, and the span of the text that mentions it."""
 

@@ -6,7 +6,7 @@ from functools import cached_property
 # Any character but a letter or digit is a token of its own, and so is each Chinese character.
 _MARK = re.compile(r"([^a-z0-9 \u00c0-\u1fff])")
 # Every change keeps the length, so that offsets hold. Markdown's emphasis becomes spaces.
-_PLAIN = str.maketrans("\n\r\t\xa0*_`’‐‑", ";      '--")
+_PLAIN = tuple(zip("\n\r\t\xa0*_`’‐‑", ";      '--", strict=True))
 _PADDING = [" "] * 8  # No token is a space, so no phrase matches these.
 
 
@@ -49,5 +49,9 @@ class Tokens:
 
 
 def _lower(text: str) -> str:
-    # The dotted capital I is the one letter that grows when lowered. A spaced hyphen is a dash.
-    return text.replace("İ", "i").lower().translate(_PLAIN).replace("- ", "; ").replace(" -", " ;")
+    text = text.replace("İ", "i").lower()  # The one letter that grows when lowered
+    for mark, plain in _PLAIN:  # Quicker than `translate`, since most are absent
+        if mark in text:
+            text = text.replace(mark, plain)
+    # A spaced hyphen is a dash.
+    return text.replace("- ", "; ").replace(" -", " ;") if "-" in text else text

@@ -5,7 +5,16 @@ import io
 import re
 from collections.abc import Callable, Sequence
 
-from sightcheck.report.paper import ARROWS, INCOMPLETE, NOTES, UNLIKE, Cell, Column, PaperTable
+from sightcheck.report.paper import (
+    ARROWS,
+    INCOMPLETE,
+    NOTES,
+    UNLIKE,
+    Cell,
+    Column,
+    PaperTable,
+    with_arrow,
+)
 from sightcheck.report.plain import printable
 
 _LATEX = {
@@ -64,7 +73,7 @@ def markdown(tables: Sequence[PaperTable]) -> str:
 
     blocks = []
     for table in tables:
-        titles = (f"{column.title} {ARROWS[column.better]}".strip() for column in table.columns)
+        titles = (with_arrow(column.title, column.better) for column in table.columns)
         grid = [["Model", *titles], [":--", *["--:"] * len(table.columns)]]
         grid += [[escape(name), *map(cell, cells)] for name, cells in table.rows]
         lines = [f"| {' | '.join(row)} |" for row in grid]

@@ -65,6 +65,10 @@ class PaperTable:
     notes: Sequence[str]
 
 
+def with_arrow(name: str, better: Better) -> str:
+    return f"{name} {ARROWS[better]}".strip()
+
+
 def interval(scale: Scale, found: Estimate | Difference) -> str:
     if found.low is None and found.high is None:
         return ""

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sightcheck.core.result import Comparison, Estimate, Outcome, Result, Run, Scale
-from sightcheck.report.paper import ARROWS, interval, paper_tables
+from sightcheck.report.paper import ARROWS, interval, paper_tables, with_arrow
 from sightcheck.report.plain import printable
 
 _WIDTH_IN_A_FILE = 160
@@ -29,7 +29,7 @@ class Terminal:
         self._table(
             ["metric", "value", "95% interval"],
             (
-                [_label(n, scales[n]), scales[n].show(e.value), interval(scales[n], e)]
+                [with_arrow(n, scales[n].better), scales[n].show(e.value), interval(scales[n], e)]
                 for n, e in result.metrics.items()
             ),
         )
@@ -63,7 +63,7 @@ class Terminal:
             ends = interval(scale, found)
             rows.append(
                 [
-                    _label(name, scale),
+                    with_arrow(name, scale.better),
                     *values,
                     ends,
                     p,
@@ -145,7 +145,3 @@ def _is(outcome: Outcome, kind: str) -> bool:
     if kind == "wrong":
         return outcome.correct is False
     return "published" in outcome.detail if kind == "differing" else outcome.status == kind
-
-
-def _label(name: str, scale: Scale) -> str:
-    return f"{name} {ARROWS[scale.better]}".strip()

@@ -16,7 +16,7 @@ from sightcheck.report.html.captions import caption_plots
 from sightcheck.report.html.cards import tag, words
 from sightcheck.report.html.samples import gather
 from sightcheck.report.html.thumbnails import Budget
-from sightcheck.report.paper import ARROWS, interval, paper_tables
+from sightcheck.report.paper import ARROWS, interval, paper_tables, with_arrow
 from sightcheck.report.plain import printable
 
 _PACKAGE = "sightcheck.report.html"
@@ -92,6 +92,7 @@ def _environment(runs: Sequence[Run]) -> Environment:
         runs=runs,
         plots=plots,
         interval=interval,
+        with_arrow=with_arrow,
         caption_plots=caption_plots,
         tag=tag,
         version=__version__,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sightcheck.core.result import Difference, Estimate, Result, Scale
-from sightcheck.report.paper import ARROWS, INCOMPLETE, interval
+from sightcheck.report.paper import INCOMPLETE, interval, with_arrow
 
 MOST_SLICES = 40
 _MOST_STEPS = 4
@@ -64,7 +64,7 @@ def score_plots(results: Results) -> list[Plot]:
         rows = [_row("", n, r, name, r.metrics) for n, r in results.items() if name in r.metrics]
         # Alone, an interval is seen against the whole scale; several are seen against each other.
         whole = (scale.low, scale.high) if len(results) == 1 else ()
-        plots.append(Plot(title(name, scale), _axis(rows, *whole), rows))
+        plots.append(Plot(with_arrow(name, scale.better), _axis(rows, *whole), rows))
     return plots
 
 
@@ -85,17 +85,13 @@ def _breakdown(results: Results, dimension: str) -> Breakdown:
             if name in found.get(value, {})
         ]
         if any(row.estimate.value is not None for row in rows):
-            plots.append(Plot(title(name, scale), _axis(rows), rows))
+            plots.append(Plot(with_arrow(name, scale.better), _axis(rows), rows))
     return Breakdown(dimension, plots, len(values[MOST_SLICES:]))
 
 
 def around_zero(difference: Difference) -> Axis:
     reach = max(abs(end or 0) for end in (difference.low, difference.delta, difference.high)) or 1
     return Axis([-reach, 0, reach])
-
-
-def title(metric: str, scale: Scale) -> str:
-    return f"{metric} {ARROWS[scale.better]}".strip()
 
 
 def _scales(results: Results) -> dict[str, Scale]:

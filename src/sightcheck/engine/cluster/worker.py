@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from sightcheck.core.errors import ModelError, SightcheckError, log, some
 from sightcheck.core.model import Group, Model, ModelSpec, Reply
+from sightcheck.models.python.source import code_folder
 
 # What a worker tells the driver. "idle" and "hungry" both ask for a group; a hungry model still
 # holds others, and is sent None when it should finish those.
@@ -23,8 +24,7 @@ Event = Reply | logging.LogRecord | Exception | Literal["idle", "hungry"]
 
 
 def _code_folder(spec: ModelSpec) -> Path:
-    where = spec.name.rpartition(":")[0]
-    return Path(where).resolve().parent if where.endswith(".py") else Path.cwd()
+    return code_folder(spec.name.rpartition(":")[0])
 
 
 def own_sources(spec: ModelSpec) -> dict[str, bytes]:

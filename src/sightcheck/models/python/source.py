@@ -19,13 +19,17 @@ _NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
 _imported: dict[str, str] = {}  # the hash that each module had when it was imported here
 
 
+def code_folder(where: str) -> Path:
+    """The folder that a module, named or given as a path, is imported from."""
+    return Path(where).resolve().parent if where.endswith(".py") else Path.cwd()
+
+
 class Source:
     """A module, named or given as a path, and each module of the user's that it leads to."""
 
     def __init__(self, where: str) -> None:
-        is_path = where.endswith(".py")
-        self._folder = str(Path(where).resolve().parent if is_path else Path.cwd())
-        self._name = Path(where).stem if is_path else where
+        self._folder = str(code_folder(where))
+        self._name = Path(where).stem if where.endswith(".py") else where
         self._come_first()
         self._files = _closure(self._name)
         self._hashes = {name: file_digest(file) for name, file in self._files.items()}

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from support import world
+
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -19,3 +21,8 @@ def own_data_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SIGHTCHECK_DATA", str(tmp_path_factory.mktemp("data")))
     monkeypatch.setenv("SIGHTCHECK_OFFLINE", "1")
     monkeypatch.setenv("LMUData", str(tmp_path_factory.mktemp("LMUData")))
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_calls():
+    world.calls.clear()

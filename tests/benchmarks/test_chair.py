@@ -7,6 +7,7 @@ import pytest
 from sightcheck import Scorer, SightcheckError, run, score
 from support import world
 from support.command import sightcheck, write_rows
+from support.results import values
 
 CAPTIONS = [
     {"image_id": 1, "caption": "A cat on a bus. A dog and another dog watch the"},
@@ -24,10 +25,6 @@ class CHAIR:
 @pytest.fixture
 def objects(tmp_path):
     return world.write_objects(tmp_path)
-
-
-def values(result):
-    return {name: found.value for name, found in result.metrics.items()}
 
 
 def test_every_metric(objects):

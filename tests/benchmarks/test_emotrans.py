@@ -14,6 +14,7 @@ from sightcheck.core.fields import Fields
 from sightcheck.core.judging import Verdict
 from sightcheck.core.media import Speech
 from sightcheck.demo.clips import write_clips
+from support.results import values
 from support.servers import OpenAIServer
 
 PAIR = {"A": "the man on the left", "B": "the woman on the right"}
@@ -42,10 +43,6 @@ def load(data, fields=None, **setup):
 def score(data, *responses, options=NO_ENCODER, **more):
     rows = [{"id": f"q{n}", "response": response} for n, response in enumerate(responses)]
     return sightcheck.score("emotrans", rows, data=data, **options, **more)
-
-
-def values(result):
-    return {name: estimate.value for name, estimate in result.metrics.items()}
 
 
 def test_the_reference_figures(shared):

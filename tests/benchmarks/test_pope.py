@@ -5,6 +5,7 @@ import pytest
 from sightcheck import SightcheckError, run, score
 from support import world
 from support.command import read_lines, refusal, sightcheck, write_rows
+from support.results import values
 
 OFFSETS = {"adversarial": 0, "random": 10_000_000, "popular": 20_000_000}
 
@@ -24,10 +25,6 @@ def llava_answers():
 
 def labelled(*pairs):
     return [{"id": n, "label": label, "response": said} for n, (label, said) in enumerate(pairs)]
-
-
-def values(result):
-    return {name: found.value for name, found in result.metrics.items()}
 
 
 def test_metrics_are_means_over_splits_and_f1_pooled_is_not():

@@ -32,7 +32,6 @@ def test_a_field_that_is_never_read_is_named_once(caplog):
 
 @pytest.fixture
 def run_both(tmp_path):
-    world.calls.clear()
     rows = [row | {"gold": row.pop("label")} for row in world.pope_rows("random")]
     questions = write_rows(tmp_path / "questions.jsonl", rows)
     data = ("--data", f"pope={questions}", "--data", f"chair={world.write_objects(tmp_path)}")

@@ -12,7 +12,6 @@ from support.servers import OpenAIServer
 @pytest.fixture
 def pope(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    world.calls.clear()
     return ("run", "pope", "--data", world.write_pope(tmp_path / "pope"))
 
 

@@ -15,7 +15,6 @@ CONCURRENCY = 3
 
 @pytest.fixture
 def data(tmp_path):
-    world.calls.clear()
     return world.write_pope(tmp_path / "pope", 12)
 
 

@@ -1,4 +1,4 @@
-"""Results made directly, as a third party's benchmark might give them."""
+"""Results made directly, as a third party's benchmark might give them, and their figures."""
 
 from sightcheck.core.result import Estimate, Outcome, Result, Run, Scale
 
@@ -24,3 +24,7 @@ def run_of(*items, name="model", benchmark="theirs", metric="score", **given):
         **{part: {} for part in ("slices", "skipped", "scoring", "options", "tables", "usage")},
     }
     return Run(name, {}, {benchmark: Result(benchmark, items=items, **usual | given)})
+
+
+def values(result):
+    return {name: found.value for name, found in result.metrics.items()}

@@ -20,8 +20,8 @@ from sightcheck.core.hashing import file_digest
 from sightcheck.core.media import ClipFile, Picture
 from sightcheck.core.model import Group, ModelSpec, Request
 from sightcheck.core.plugins import benchmark_class
+from sightcheck.engine.clips import ClipSampler, VideoOptions
 from sightcheck.engine.execute import execute
-from sightcheck.engine.footage import Projector, VideoOptions
 from sightcheck.engine.plan import Planner, limited
 from sightcheck.files.images import decode_image
 from sightcheck.models.hf import HuggingFace
@@ -89,8 +89,8 @@ def emotrans(data: Path, clips: int = 2, frames: int = 2) -> list[Ratio]:
     items = limited(_items("emotrans", data / "emotion/questions.jsonl"), clips)
     name = f"EmoTrans, {clips} clips of {frames} frames"
     options = VideoOptions(frames=frames, sound=False)  # the model has no ears
-    with closing(Projector(options, frozenset({"frames"}))) as projector:
-        return [_side_by_side(name, VIDEO_MODEL, items, 2, projector)]
+    with closing(ClipSampler(options, frozenset({"frames"}))) as sampler:
+        return [_side_by_side(name, VIDEO_MODEL, items, 2, sampler)]
 
 
 def captions(data: Path, images: int = 8, max_new_tokens: int = 128) -> list[Ratio]:
@@ -105,7 +105,7 @@ def pope_items(data: Path) -> list[Item]:
 
 
 def ours(
-    name: str, items: Sequence[Item], tiling: bool, projector: Projector | None = None
+    name: str, items: Sequence[Item], tiling: bool, sampler: ClipSampler | None = None
 ) -> tuple[float, dict[str, str], Counter[str]]:
     """The seconds from items to replies, the answers by item, and the work done."""
     arguments = {"device": "cpu", "dtype": "float32"}
@@ -116,9 +116,9 @@ def ours(
     model.work.clear()
 
     def run() -> dict[str, str]:
-        planner = Planner(model.identity, model.repeatable, 0, projector and projector.identity)
+        planner = Planner(model.identity, model.repeatable, 0, sampler and sampler.identity)
         calls = {i.id: planner.call(i.id, i.prompt, i.medium, i.max_new_tokens) for i in items}
-        replies = {reply.key: reply for reply, _ in execute(model, calls.values(), projector)}
+        replies = {reply.key: reply for reply, _ in execute(model, calls.values(), sampler)}
         if errors := [reply.error for reply in replies.values() if reply.error]:
             raise RuntimeError(f"{len(errors)} calls failed: {errors[0]}")
         return {item: replies[call.request.key].text for item, call in calls.items()}
@@ -135,10 +135,10 @@ def same_answers(answers: dict[str, str], expected: dict[str, str]) -> str:
 
 
 def _side_by_side(
-    work: str, name: str, items: Sequence[Item], target: float, projector: Projector | None = None
+    work: str, name: str, items: Sequence[Item], target: float, sampler: ClipSampler | None = None
 ) -> Ratio:
-    plain, expected = _loop_over(_warm_loop(name, tiling=False), items, projector)
-    seconds, answers, done = ours(name, items, tiling=False, projector=projector)
+    plain, expected = _loop_over(_warm_loop(name, tiling=False), items, sampler)
+    seconds, answers, done = ours(name, items, tiling=False, sampler=sampler)
     note = (
         f"{seconds:.1f} s against {plain:.1f} s; {same_answers(answers, expected)}; {_told(done)}"
     )
@@ -160,16 +160,16 @@ def _warm_loop(name: str, tiling: bool) -> PlainLoop:
 
 
 def _loop_over(
-    loop: PlainLoop, items: Sequence[Item], projector: Projector | None = None
+    loop: PlainLoop, items: Sequence[Item], sampler: ClipSampler | None = None
 ) -> tuple[float, dict[str, str]]:
-    return _timed(lambda: {item.id: loop.answer(_question(item, projector)) for item in items})
+    return _timed(lambda: {item.id: loop.answer(_question(item, sampler)) for item in items})
 
 
-def _question(item: Item, projector: Projector | None = None) -> Question:
+def _question(item: Item, sampler: ClipSampler | None = None) -> Question:
     if not isinstance(item.medium, ClipFile):
         return Question(decode_image(item.medium.path).pixels, item.prompt, item.max_new_tokens)
-    (view,) = projector.views([item.medium])
-    return Question(view.footage, view.preamble + item.prompt, item.max_new_tokens)
+    (view,) = sampler.views([item.medium])
+    return Question(view.clip, view.preamble + item.prompt, item.max_new_tokens)
 
 
 def _timed(work: Callable[[], T]) -> tuple[float, T]:

@@ -9,12 +9,12 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import logging
 from transformers.video_utils import VideoMetadata
 
-from sightcheck.core.media import Footage
+from sightcheck.core.media import Clip
 
 
 @dataclass(frozen=True)
 class Question:
-    medium: Image.Image | Footage
+    medium: Image.Image | Clip
     prompt: str
     max_new_tokens: int
 
@@ -40,9 +40,9 @@ class PlainLoop:
         new = ids[0, inputs["input_ids"].shape[1] :]
         return self._processor.decode(new, skip_special_tokens=True).strip()
 
-    def _inputs(self, medium: Image.Image | Footage, prompt: str) -> dict[str, torch.Tensor]:
+    def _inputs(self, medium: Image.Image | Clip, prompt: str) -> dict[str, torch.Tensor]:
         content, arguments = [{"type": "image", "image": medium}], {}
-        if isinstance(medium, Footage):
+        if isinstance(medium, Clip):
             content = [{"type": "video", "video": list(medium.frames)}]
             seconds = ", ".join(format(time, ".2f") for time in medium.times)
             prompt = f"The frames are at {seconds} seconds.\n{prompt}"

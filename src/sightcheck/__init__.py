@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sightcheck.api import Scorer, compare, run, score
     from sightcheck.core.errors import SightcheckError
     from sightcheck.core.result import Comparison, Result
-    from sightcheck.engine.footage import VideoOptions
+    from sightcheck.engine.clips import VideoOptions
 
 __all__ = [
     "Comparison",

@@ -8,7 +8,7 @@ from typing import Any
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Comparison, Result, Run
-from sightcheck.engine.footage import VideoOptions
+from sightcheck.engine.clips import VideoOptions
 from sightcheck.files.folder import open_runs
 from sightcheck.scoring.compare import compare_runs
 from sightcheck.workflow.choices import Location, Locations, Scoring, model_spec

@@ -48,12 +48,12 @@ def test_nothing_from_until_on_is_in_frames_sound_or_file(decoder, tmp_path, nam
     assert has_sound
     assert past.duration == FUTURE
     assert len(past.sound) == 16000
-    for footage, has_future in ((full, True), (past, False)):
-        (tmp_path / "sent.mp4").write_bytes(footage.file)
+    for decoded, has_future in ((full, True), (past, False)):
+        (tmp_path / "sent.mp4").write_bytes(decoded.file)
         reopened = whole(decoder, tmp_path / "sent.mp4", rate=1000, sound=True)
-        assert len(reopened.frames) == len(footage.frames)
-        assert reopened.duration == pytest.approx(footage.duration, abs=0.002)
-        for seen in (footage, reopened):
+        assert len(reopened.frames) == len(decoded.frames)
+        assert reopened.duration == pytest.approx(decoded.duration, abs=0.002)
+        for seen in (decoded, reopened):
             assert any(map(shows_future, seen.frames)) == has_future
             assert loudness(seen.sound, PAST_HZ) > 0.3
             future = loudness(seen.sound, FUTURE_HZ)
@@ -71,10 +71,10 @@ def test_nothing_from_until_on_is_in_frames_sound_or_file(decoder, tmp_path, nam
     ],
 )
 def test_frames_by_count_or_rate(decoder, tmp_path, wanted, times):
-    footage = whole(decoder, write_clip(tmp_path / "a.mp4"), **wanted)
-    assert footage.times == times
-    assert [shows_future(frame) for frame in footage.frames] == [t >= FUTURE for t in times]
-    assert (footage.duration, footage.sound, footage.file) == (2, None, None)
+    decoded = whole(decoder, write_clip(tmp_path / "a.mp4"), **wanted)
+    assert decoded.times == times
+    assert [shows_future(frame) for frame in decoded.frames] == [t >= FUTURE for t in times]
+    assert (decoded.duration, decoded.sound, decoded.file) == (2, None, None)
 
 
 def test_a_burst_of_frames_does_not_draw_the_choice_to_it(decoder, tmp_path):
@@ -86,8 +86,8 @@ def test_a_burst_of_frames_does_not_draw_the_choice_to_it(decoder, tmp_path):
 @pytest.mark.parametrize("frames", [1, 3])
 def test_a_very_short_clip_gives_each_frame_once(decoder, tmp_path, frames):
     path = write_clip(tmp_path / "a.mp4", [n / 10 for n in range(frames)], audio=None)
-    (footage,), has_sound = decoder.decode(path, count=8, sound=True)
-    assert (len(footage.frames), footage.sound, has_sound) == (frames, None, False)
+    (decoded,), has_sound = decoder.decode(path, count=8, sound=True)
+    assert (len(decoded.frames), decoded.sound, has_sound) == (frames, None, False)
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
@@ -210,10 +210,10 @@ def test_joined_clips_meet_at_the_time_given(decoder, tmp_path):
     first = write_clip(tmp_path / "a.mp4", [n / 10 for n in range(7)], audio=None)
     joined, meeting = decoder.join(first, write_clip(tmp_path / "b.mp4", layout="5.1"))
     (tmp_path / "joined.mp4").write_bytes(joined)
-    footage = whole(decoder, tmp_path / "joined.mp4", rate=10, sound=True)
-    assert (meeting, footage.duration) == (0.7, 2.7)
-    assert [shows_future(frame) for frame in footage.frames] == [False] * 17 + [True] * 10
-    assert loudness(footage.sound[:10_000], PAST_HZ) < 0.01 < loudness(footage.sound, PAST_HZ)
+    decoded = whole(decoder, tmp_path / "joined.mp4", rate=10, sound=True)
+    assert (meeting, decoded.duration) == (0.7, 2.7)
+    assert [shows_future(frame) for frame in decoded.frames] == [False] * 17 + [True] * 10
+    assert loudness(decoded.sound[:10_000], PAST_HZ) < 0.01 < loudness(decoded.sound, PAST_HZ)
 
 
 def test_film_strip(tmp_path):
@@ -223,9 +223,9 @@ def test_film_strip(tmp_path):
 
 def test_real_clips(decoder, shared):
     for path in sorted((shared / "emotion/clips").iterdir()):
-        (footage,), has_sound = decoder.decode(path, count=4, sound=True)
-        assert len(footage.frames) == 4
+        (decoded,), has_sound = decoder.decode(path, count=4, sound=True)
+        assert len(decoded.frames) == 4
         assert has_sound == (path.name != "c5.mp4")
         if has_sound:
-            assert len(footage.sound) / 16000 == pytest.approx(footage.duration, abs=0.2)
-            assert 0.01 < np.abs(footage.sound).max() <= 1
+            assert len(decoded.sound) / 16000 == pytest.approx(decoded.duration, abs=0.2)
+            assert 0.01 < np.abs(decoded.sound).max() <= 1

@@ -14,9 +14,9 @@ from sightcheck.models.hf.shared import LANGUAGE_MODELS, VISION_MODELS
 from support.local_models import (
     SMOLVLM,
     answered,
-    footage,
     groups,
     hf,
+    made_clip,
     picture,
     recording_logits,
     replies,
@@ -34,7 +34,7 @@ def mixed(model):
     if model.takes:
         asked += [(picture(1), QUESTIONS), (picture(2, (48, 112)), QUESTIONS[:1])]
     if "frames" in model.takes:
-        asked += [(footage(), QUESTIONS[1:3])]
+        asked += [(made_clip(), QUESTIONS[1:3])]
     return groups(*asked)
 
 

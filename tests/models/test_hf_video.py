@@ -6,7 +6,15 @@ import pytest
 import torch
 import transformers
 
-from support.local_models import SMOLVLM, answered, footage, groups, hf, recording_logits, watching
+from support.local_models import (
+    SMOLVLM,
+    answered,
+    groups,
+    hf,
+    made_clip,
+    recording_logits,
+    watching,
+)
 from support.tiny_models import tiny
 
 VIDEO_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
@@ -29,7 +37,7 @@ def shown(model, name, clip):
 
 
 def test_the_video_model_gets_exactly_the_frames_with_their_times():
-    clip = footage((0.25, 71.5), duration=80)
+    clip = made_clip((0.25, 71.5), duration=80)
     text, pixels = shown(hf(VIDEO_MODEL, dtype="float32"), VIDEO_MODEL, clip)
     assert len(pixels) == 2
     for words in ("0:01:20", "Frame from 00:00", "Frame from 01:11", "at 0.25, 71.50 seconds"):
@@ -37,7 +45,9 @@ def test_the_video_model_gets_exactly_the_frames_with_their_times():
 
 
 def test_the_video_model_shares_a_clip_exactly(caplog):
-    asked = groups((footage((0.5,)), ["What colour is it?", "Describe what you can see."]), limit=6)
+    asked = groups(
+        (made_clip((0.5,)), ["What colour is it?", "Describe what you can see."]), limit=6
+    )
     model = hf(VIDEO_MODEL, dtype="float32")
     with recording_logits() as shared:
         given = answered(model, asked)
@@ -50,14 +60,14 @@ def test_the_video_model_shares_a_clip_exactly(caplog):
 
 
 def test_an_image_model_gets_each_frame_after_its_time():
-    text, pixels = shown(hf(tiny()), tiny(), footage((0.1, 1.25, 1.9)))
+    text, pixels = shown(hf(tiny()), tiny(), made_clip((0.1, 1.25, 1.9)))
     frames = "".join(f"Frame at {time} s:{'<image>' * 16}\n" for time in ("0.10", "1.25", "1.90"))
     assert text == f"USER: {frames}What happens? ASSISTANT:"
     assert len(pixels) == 3
 
 
 def test_frames_are_not_tiled():
-    _, pixels = shown(hf(SMOLVLM, dtype="float32"), SMOLVLM, footage((0.5,)))
+    _, pixels = shown(hf(SMOLVLM, dtype="float32"), SMOLVLM, made_clip((0.5,)))
     assert len(pixels) == 1
 
 
@@ -65,7 +75,7 @@ def test_frames_are_not_tiled():
 @pytest.mark.parametrize("count", [1, 3, 40])
 def test_no_processor_drops_frames(kind, count):
     model = hf(tiny(kind))
-    clip = footage([0.1 * index for index in range(count)], duration=4)
+    clip = made_clip([0.1 * index for index in range(count)], duration=4)
     changed = replace(clip, frames=(*clip.frames[:-1], clip.frames[-1].rotate(180)))
     with recording_logits() as passes:
         answered(model, groups((clip, ["What?"]), (changed, ["What?"]), limit=1))
@@ -75,7 +85,7 @@ def test_no_processor_drops_frames(kind, count):
 def test_a_model_that_hears_gets_the_sound_once():
     model, modules = hf(tiny("qwen2_5_omni")), []
     assert model.takes == {"image", "frames", "sound"}
-    asked = groups(*((footage(pitch=pitch), ["Who?", "Why?"]) for pitch in (200, 3000, None)))
+    asked = groups(*((made_clip(pitch=pitch), ["Who?", "Why?"]) for pitch in (200, 3000, None)))
     with watching(lambda module, *_: modules.append(module)):
         given = answered(model, asked)
     assert given == answered(hf(tiny("qwen2_5_omni"), share=False), asked)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from sightcheck.core.media import SAMPLE_RATE, Clip, Picture
 from support.remote import ask, every_back_end, model_for, no_keys, questions  # noqa: F401
 from support.servers import AnthropicServer, GeminiServer, OpenAIServer
 
@@ -18,7 +18,7 @@ def noise(width, height):
 
 def clip(count=2, size=(32, 24), **parts):
     frames = (Image.new("RGB", size, "red"),) * count
-    return Footage(frames, tuple(n * 1.25 for n in range(count)), count * 1.25, **parts)
+    return Clip(frames, tuple(n * 1.25 for n in range(count)), count * 1.25, **parts)
 
 
 def opened(part):
@@ -79,9 +79,9 @@ def test_too_many_frames_fail_rather_than_get_dropped():
 
 
 def test_a_compatible_server_can_be_sent_video_and_audio():
-    footage = clip(sound=np.array([0, 0.5, -2], np.float32), file=b"an mp4")
+    medium = clip(sound=np.array([0, 0.5, -2], np.float32), file=b"an mp4")
     with OpenAIServer() as server:
-        ask(model := model_for(server, video=True, audio=True), medium=footage)
+        ask(model := model_for(server, video=True, audio=True), medium=medium)
     video, (mime, audio) = server.asked[0].media
     assert (video, mime) == (("video/mp4", b"an mp4"), "audio/wav")
     with wave.open(io.BytesIO(audio)) as sound:
@@ -92,13 +92,13 @@ def test_a_compatible_server_can_be_sent_video_and_audio():
 
 @pytest.mark.parametrize(("size", "uploads"), [(100, 0), (15_000_000, 1)])
 def test_gemini_gets_the_video_inline_or_uploaded_once(size, uploads):
-    footage = clip(sound=np.zeros(9, np.float32), file=bytes(size))
+    medium = clip(sound=np.zeros(9, np.float32), file=bytes(size))
     with GeminiServer(states=["PROCESSING", "ACTIVE"]) as server:
-        replies = list(model_for(server).answer(questions(*"ab", medium=footage)))
+        replies = list(model_for(server).answer(questions(*"ab", medium=medium)))
     assert [reply.text for reply in replies] == ["Yes"] * 2
     assert len(server.uploads) == uploads
     for asked in server.asked:
-        assert asked.media == [("video/mp4", footage.file)]
+        assert asked.media == [("video/mp4", medium.file)]
         assert asked.body["contents"][0]["parts"][0]["videoMetadata"] == {"fps": 5}
 
 

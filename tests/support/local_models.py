@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from sightcheck.core.media import SAMPLE_RATE, Clip, Picture
 from sightcheck.core.model import Group, ModelSpec, Request
 from sightcheck.models.hf import HuggingFace
 
@@ -22,10 +22,10 @@ def picture(seed, size=(96, 64)):
     return Picture(Image.fromarray(blocks).resize(size))
 
 
-def footage(times=(0.1, 0.6, 1.25, 1.9), duration=2.0, pitch=None):
+def made_clip(times=(0.1, 0.6, 1.25, 1.9), duration=2.0, pitch=None):
     frames = tuple(picture(100 + index, (64, 48)).pixels for index in range(len(times)))
     seconds = np.arange(duration * SAMPLE_RATE, dtype=np.float32) / SAMPLE_RATE
-    return Footage(frames, tuple(times), duration, pitch and np.sin(2 * np.pi * pitch * seconds))
+    return Clip(frames, tuple(times), duration, pitch and np.sin(2 * np.pi * pitch * seconds))
 
 
 def groups(*asked, limit=12):

@@ -32,7 +32,7 @@ class CaptionSettings:
             raise SightcheckError(f"sample={self.sample} leaves no image. Give 1 or more.")
 
 
-class Gallery:
+class CaptionImages:
     """The images that can be captioned, by key."""
 
     def __init__(self, setup: Setup, settings: CaptionSettings, annotations: Annotations) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sightcheck.benchmarks.answers import AnswerRow, read_answers
-from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionSettings, Gallery
+from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionImages, CaptionSettings
 from sightcheck.benchmarks.joins import collect, refuse, unique
 from sightcheck.core.benchmark import (
     DEFAULT_PROTOCOL,
@@ -20,6 +20,7 @@ from sightcheck.core.benchmark import (
     Mark,
     Marking,
 )
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.hashing import digest
@@ -30,11 +31,18 @@ from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.annotations import Annotations, listed_objects, read_annotations
 from sightcheck.files.text import read_text
+from sightcheck.reading import VERSION
 from sightcheck.reading.clean import visible
 from sightcheck.reading.objects import ObjectReader
 from sightcheck.reading.published_objects import PublishedReader, parse_synonyms
 from sightcheck.reading.sentences import drop_unfinished, sentence_spans
 
+_COLUMNS = [
+    Column("chair_s", "CHAIR_S"),
+    Column("chair_i", "CHAIR_I"),
+    Column("recall", "Recall"),
+    Column("length", "Length"),
+]
 _NOTABLE_FALL = 0.01  # of the base's value
 _TRUTH_FIELDS = ("objects", "gt_object", "mscoco_gt_words")
 
@@ -48,9 +56,11 @@ class ChairSettings(CaptionSettings):
 class Chair(Benchmark[ChairSettings]):
     """Objects that a long caption names and the image does not hold."""
 
-    name = "chair"
+    name, title, order = "chair", "CHAIR", 10
+    suites = ("hallucination", "hallucination-all")
+    tables = {"main": _COLUMNS, "chair": _COLUMNS}
     Settings = ChairSettings
-    protocols = dict.fromkeys(("sightcheck", "opera", "official"), 1)
+    protocols = {"sightcheck": VERSION} | dict.fromkeys(["opera", "official"], 1)
     published = "opera"
     max_new_tokens = MAX_NEW_TOKENS
 
@@ -60,7 +70,7 @@ class Chair(Benchmark[ChairSettings]):
     def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
         rows = read_answers(answers, self.setup.fields, self.name)
         if self.setup.data is None and _own_truth(rows[0]) is not None:
-            gallery = Gallery(self.setup, self.settings, Annotations())
+            gallery = CaptionImages(self.setup, self.settings, Annotations())
             made = [
                 (
                     row,
@@ -159,8 +169,8 @@ class Chair(Benchmark[ChairSettings]):
         return {}
 
     @cached_property
-    def _gallery(self) -> Gallery:
-        return Gallery(self.setup, self.settings, self._annotations)
+    def _gallery(self) -> CaptionImages:
+        return CaptionImages(self.setup, self.settings, self._annotations)
 
     @cached_property
     def _vocabulary(self) -> dict[str, list[str]] | None:

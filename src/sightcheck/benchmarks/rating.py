@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sightcheck.benchmarks.answers import read_answers
-from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionSettings, Gallery
+from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionImages, CaptionSettings
 from sightcheck.benchmarks.joins import collect
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.hashing import digest
-from sightcheck.core.judging import Inquiry, Judge, Verdict, as_data, reply_schema
+from sightcheck.core.judging import Judge, JudgeRequest, Verdict, as_data, reply_schema
 from sightcheck.core.media import ImageFile
 from sightcheck.core.metric import Metric, mean
 from sightcheck.core.settings import setting
@@ -54,7 +55,9 @@ class RatingSettings(CaptionSettings):
 class Rating(Benchmark[RatingSettings]):
     """A judge's rating of captions for accuracy, correctness and detail."""
 
-    name = "rating"
+    name, title, order = "rating", "Rating", 50
+    suites = ("hallucination", "hallucination-all")
+    tables = {"main": [Column(name, name[0].upper(), about=name) for name in CRITERIA]}
     Settings = RatingSettings
     max_new_tokens = MAX_NEW_TOKENS
     judging = "required"
@@ -120,10 +123,10 @@ class Rating(Benchmark[RatingSettings]):
         return RUBRIC if self.settings.rubric is None else read_text(self.settings.rubric).strip()
 
     @cached_property
-    def _gallery(self) -> Gallery:
+    def _gallery(self) -> CaptionImages:
         data = self.setup.data
         known = read_annotations(data, self.setup.fields) if data else Annotations()
-        return Gallery(self.setup, self.settings, known)
+        return CaptionImages(self.setup, self.settings, known)
 
     @cached_property
     def _rivals(self) -> dict[str, str]:
@@ -160,7 +163,7 @@ class Rating(Benchmark[RatingSettings]):
                 )
         return captions
 
-    def _inquiry(self, item: Item, captions: Sequence[str]) -> Inquiry:
+    def _inquiry(self, item: Item, captions: Sequence[str]) -> JudgeRequest:
         assert isinstance(item.medium, ImageFile)
         prefixes = _ALONE if len(captions) == 1 else _PAIRED
         names = [prefix + name for prefix in prefixes for name in CRITERIA]
@@ -174,7 +177,7 @@ class Rating(Benchmark[RatingSettings]):
             fields=", ".join(f'"{name}": n' for name in names),
         )
         scores = dict.fromkeys(names, range(1, self.settings.scale + 1))
-        return Inquiry(prompt, reply_schema(**scores, reason=str), item.medium)
+        return JudgeRequest(prompt, reply_schema(**scores, reason=str), item.medium)
 
 
 def _captioned_by(source: AnswerSource) -> str:

@@ -5,8 +5,14 @@ from dataclasses import fields
 from typing import TextIO
 
 from sightcheck.core.errors import SightcheckError
-from sightcheck.core.plugins import BACK_ENDS, BENCHMARKS, benchmark_class, model_class, registered
-from sightcheck.workflow.choices import SUITES
+from sightcheck.core.plugins import (
+    BACK_ENDS,
+    BENCHMARKS,
+    benchmark_class,
+    model_class,
+    registered,
+    suites,
+)
 
 
 def everything(args: Namespace, stdout: TextIO) -> int:
@@ -21,7 +27,7 @@ def everything(args: Namespace, stdout: TextIO) -> int:
             default = "" if option.default is None else f" (default: {option.default})"
             lines.append(f"    {option.name}: {option.metadata.get('help', '')}{default}")
     lines += ["", "Suites (a benchmark that needs a judge joins when one is given)", ""]
-    lines += [f"  {name:<14} {', '.join(members)}" for name, members in SUITES.items()]
+    lines += [f"  {name:<14} {', '.join(members)}" for name, members in suites().items()]
     lines += ["", "Back ends", ""]
     for name in sorted(registered(BACK_ENDS)):
         try:

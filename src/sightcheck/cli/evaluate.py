@@ -27,7 +27,7 @@ def score(args: Namespace, stdout: TextIO) -> int:
 
 
 def run(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.engine.footage import VideoOptions
+    from sightcheck.engine.clips import VideoOptions
     from sightcheck.workflow.run import Answering, run_models
 
     arguments = flags.values(args.model_arg)

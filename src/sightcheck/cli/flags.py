@@ -6,14 +6,14 @@ from typing import Any
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.plugins import BENCHMARKS, registered
-from sightcheck.core.settings import literal
+from sightcheck.core.settings import Written
 from sightcheck.workflow.choices import Scoring, model_spec
 
 INCOMPLETE = 3
 
 
 def values(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    return {key: literal(text) for key, text in pairs}
+    return {key: Written(text) for key, text in pairs}
 
 
 def scoring(args: Namespace) -> Scoring:

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.errors import unknown
 from sightcheck.core.fields import Fields
+from sightcheck.core.form import Form
 from sightcheck.core.judging import Judge
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.metric import Metric, Values
 from sightcheck.core.model import Finish
-from sightcheck.core.result import Difference, Status
+from sightcheck.core.result import Difference, Outcome, Status
 from sightcheck.core.settings import parse_settings
 
 DEFAULT_PROTOCOL = "sightcheck"
@@ -23,7 +25,12 @@ DEFAULT_PROTOCOL = "sightcheck"
 AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in memory
 
 # What a run records of each call, beside the reply. `sent` says which parts of a clip went.
-RECORD = ("key", "sent", "served_by", "input_tokens", "output_tokens")
+# `max_new_tokens` is there if the limit was raised, and `answer_by` unless it is "generate".
+# `probabilities` is by label; for a question asked in parts, by the part's name and then by label.
+RECORD = (
+    *("key", "sent", "served_by", "input_tokens", "output_tokens"),
+    *("max_new_tokens", "answer_by", "probabilities"),
+)
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,11 @@ class Benchmark(ABC, Generic[S]):
     """
 
     name: ClassVar[str]
+    title: ClassVar[str] = ""  # as papers write it
+    order: ClassVar[int] = 1000  # its place in suites, tables and lists
+    suites: ClassVar[tuple[str, ...]] = ()
+    # Its columns in each named table. The first table is where it stands when none is named.
+    tables: ClassVar[Mapping[str, Sequence[Column]]] = {}
     Settings: ClassVar[type[Any]] = NoSettings
     protocols: ClassVar[Mapping[str, int]] = {DEFAULT_PROTOCOL: 1}  # name to version
     published: ClassVar[str] = DEFAULT_PROTOCOL
@@ -161,6 +173,26 @@ class Benchmark(ABC, Generic[S]):
     def judge_calls(self, items: Sequence[Item]) -> int:
         """How many verdicts the items can need, at most."""
         return 0 if self.judging == "never" else len(items)
+
+    def form(self, item: Item) -> Form | None:
+        """The answers that an item allows; None if it is answered freely."""
+        return None
+
+    def object_asked(self, item: Item) -> str | None:
+        """The object whose presence the item asks about, if it does."""
+        return None
+
+    def paired_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        """Counts that exist only in a comparison, for each run's outcome of one item."""
+        return [{} for _ in outcomes]
+
+    def paired_metrics(self) -> Sequence[Metric]:
+        """The metrics of `paired_counts`."""
+        return ()
+
+    def explain(self, differences: Mapping[str, Difference]) -> str:
+        """Where a difference comes from, in a plain sentence or two, given the verdicts."""
+        return ""
 
     def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
         """Reasons to doubt that a gain over another run is what it seems."""

@@ -9,7 +9,7 @@ from sightcheck.core.media import ImageFile
 
 
 @dataclass(frozen=True)
-class Inquiry:
+class JudgeRequest:
     prompt: str
     schema: Mapping[str, Any]  # see `reply_schema`
     image: ImageFile | None = None
@@ -23,8 +23,8 @@ class Verdict:
 
 
 class Judge(Protocol):
-    def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
-        """One verdict per inquiry, in order."""
+    def decide(self, requests: Sequence[JudgeRequest]) -> list[Verdict]:
+        """One verdict per request, in order."""
 
     def describe(self) -> Mapping[str, str]:
         """Who has judged, for the signature."""

@@ -41,7 +41,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Footage:
+class Clip:
     frames: tuple[Image, ...]  # RGB and upright
     times: tuple[float, ...]  # of each frame, in seconds from the start of the clip
     duration: float

@@ -6,12 +6,34 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sightcheck.core.media import Footage, Picture
+from sightcheck.core.media import Clip, Picture
 
 Finish = Literal["ok", "cut_off", "empty", "refused", "failed"]
 
-# image: a Picture. frames, sound and file: those parts of a Footage.
+# image: a Picture. frames, sound and file: those parts of a Clip.
 MediaKind = Literal["image", "frames", "sound", "file"]
+
+AnswerBy = Literal["generate", "constrained", "likelihood"]
+
+# What a back end can do besides generating freely. A run that needs one checks before any call.
+Ability = Literal["constrained", "likelihood", "confidence", "system", "decoder"]
+
+
+@dataclass(frozen=True)
+class DecoderSpec:
+    """A decoding method as the user names it: a built-in one, or FILE.py:CLASS."""
+
+    name: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Live:
+    """A function or a transformers model in the caller's memory, which must be left as it is."""
+
+    model: Any
+    processor: Any
+    version: str  # stands for the weights or code in the identity; random unless the caller's
 
 
 @dataclass(frozen=True)
@@ -24,6 +46,9 @@ class ModelSpec:
     base_url: str | None = None
     concurrency: int | None = None
     flag: str = "--model-arg"  # how the user gives it arguments, for messages
+    system: str | None = None
+    decoder: DecoderSpec | None = None
+    live: Live | None = None
 
     def __str__(self) -> str:
         return f"{self.backend}:{self.name}"
@@ -35,14 +60,20 @@ class Request:
     prompt: str
     max_new_tokens: int
     seed: int = 0  # the item's own, for models that sample
-    schema: Mapping[str, Any] | None = None  # a flat JSON schema that the reply should follow
+    schema: Mapping[str, Any] | None = None  # a JSON schema that the reply should follow
+    labels: tuple[str, ...] = ()  # the answers that a closed question allows, such as Yes and No
+    # constrained: the text is one of `labels`, or else follows `schema`, or the call fails.
+    # likelihood: the text is the likeliest of `labels`, and the reply has their probabilities.
+    answer_by: AnswerBy = "generate"
+    confidence: bool = False  # the reply is to have the probabilities of `labels`
+    spec: ModelSpec | None = None  # whose request it is, where that is another of the same `pool`
 
 
 @dataclass(frozen=True)
 class Group:
     """One medium with all its questions, so that a back end can look at it once."""
 
-    medium: Picture | Footage | None
+    medium: Picture | Clip | None
     requests: Sequence[Request]
 
 
@@ -55,6 +86,10 @@ class Reply:
     served_by: str | None = None  # the model that answered, as the service names it
     input_tokens: int | None = None
     output_tokens: int | None = None
+    probabilities: Mapping[str, float] | None = None  # by the request's labels; they sum to 1
+    # Tokens went on reasoning that is not in `text`. Reasoning that is there keeps its markup,
+    # opening tag included. Either way, a reply that ran out of tokens has the finish cut_off.
+    reasoned: bool = False
 
 
 class Model(ABC):
@@ -68,10 +103,17 @@ class Model(ABC):
     takes: frozenset[MediaKind]
     repeatable: bool  # one reply serves every identical request
     temperature: float | None  # None where the service chooses
+    can: frozenset[Ability] = frozenset()
+    # Models with one pool differ only in how they decode. Any of them answers the requests of all,
+    # each by its `spec`, and so looks at a medium once for them all.
+    pool: str | None = None
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
         self.work: Counter[str] = Counter()  # what it has done, such as "image encodings"
+
+    def take_over(self, previous: "Model") -> None:  # noqa: B027 (most have nothing to take)
+        """Keep what a model that will not be used again has loaded, if it serves this one too."""
 
     @abstractmethod
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:

@@ -26,6 +26,19 @@ def benchmark_class(name: str) -> type[Benchmark[Any]]:
     return found
 
 
+def benchmark_classes() -> list[type[Benchmark[Any]]]:
+    """Every benchmark, in its order."""
+    return sorted(map(benchmark_class, registered(BENCHMARKS)), key=lambda kind: kind.order)
+
+
+def suites() -> dict[str, list[str]]:
+    members: dict[str, list[str]] = {}
+    for kind in benchmark_classes():
+        for suite in kind.suites:
+            members.setdefault(suite, []).append(kind.name)
+    return members
+
+
 def model_class(name: str) -> type[Model]:
     found: type[Model] = _load(BACK_ENDS, "back end", name)
     return found

@@ -113,6 +113,9 @@ class Run:
     name: str
     settings: Mapping[str, Mapping[str, Any]]  # by benchmark: the model, decoding and so on
     results: Mapping[str, Result]
+    group: str = ""  # the name that it shares with the runs that differ from it only in seed
+    condition: Mapping[str, Any] = field(default_factory=dict)  # in a study: model, seed and so on
+    control_of: str = ""  # the group that it is a control for
 
 
 @dataclass(frozen=True)

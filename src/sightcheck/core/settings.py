@@ -16,6 +16,10 @@ _WORDS = {"true": True, "false": False, "none": None}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
+class Written(str):
+    """A value as it was typed, whose meaning depends on the field that it is for."""
+
+
 def literal(text: str) -> Any:
     """The value that command-line text stands for: a number, a truth value, JSON, or itself."""
     if text.lower() in _WORDS:
@@ -24,6 +28,23 @@ def literal(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
+
+
+def typed(kind: type[Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, with what was typed read as the fields of `kind` want it."""
+    hints = get_type_hints(kind) if kind else {}
+    return {
+        key: _read(str(value), hints.get(key)) if isinstance(value, Written) else value
+        for key, value in given.items()
+    }
+
+
+def _read(text: str, hint: Any) -> Any:
+    value = literal(text)
+    kinds = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
+    if kinds[0] not in (str, Path) or (value is None and type(None) in kinds):
+        return value
+    return value if isinstance(value, str | list) else text
 
 
 def expand(path: object) -> Path:
@@ -57,9 +78,12 @@ def _convert(key: str, value: Any, hint: Any) -> Any:
             return None
         hint = get_args(hint)[0]
     if get_origin(hint) is Literal:
-        if value not in get_args(hint):
-            raise unknown(key, str(value), map(str, get_args(hint)))
-        return value
+        for choice in get_args(hint):
+            if value == choice or str(value) == str(choice):
+                return choice
+        raise unknown(key, str(value), map(str, get_args(hint)))
+    if value is None and hint in (str, Path):
+        raise SightcheckError(f"{key}=None is not valid: give it a value, or leave it out.")
     if hint is Path:
         return expand(value)
     if hint is str:

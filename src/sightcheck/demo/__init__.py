@@ -9,7 +9,7 @@ from pathlib import Path
 from sightcheck.core.errors import log, require
 from sightcheck.core.model import ModelSpec
 from sightcheck.core.result import Result
-from sightcheck.engine.footage import VideoOptions
+from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import Location, Scoring
 from sightcheck.workflow.run import RUNS, Answering, run_models
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from sightcheck.core.benchmark import Answer, Item
 from sightcheck.core.errors import log
 from sightcheck.core.model import Model, Reply
+from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.execute import Sent, execute
-from sightcheck.engine.footage import Projector
 from sightcheck.engine.log import append_answer, write_answers
 from sightcheck.engine.plan import Call
 from sightcheck.files.progress import progress
@@ -26,7 +26,7 @@ def answer_all(
     model: Model,
     tasks: Sequence[Task],
     known: Mapping[str, Answer],
-    projector: Projector,
+    sampler: ClipSampler,
     out: Path,
 ) -> dict[str, dict[str, Answer]]:
     """Answers by benchmark and item. Each is in its log before the next is asked for."""
@@ -44,7 +44,7 @@ def answer_all(
         log.info("%s already holds %d of the %d answers.", out, len(tasks) - left, len(tasks))
     if not left:
         return answers
-    replies = execute(model, [same[0].call for same in waiting.values()], projector)
+    replies = execute(model, [same[0].call for same in waiting.values()], sampler)
     with closing(replies), progress(str(model.spec), left, "answers") as advance:
         for reply, sent in replies:
             same = waiting[reply.key]

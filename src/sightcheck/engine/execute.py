@@ -10,7 +10,7 @@ from typing import Any
 from sightcheck.core.errors import MediaError
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.model import Group, Model, Reply
-from sightcheck.engine.footage import Projector
+from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.plan import Call
 from sightcheck.files.images import decode_image
 
@@ -21,17 +21,17 @@ _DECODED_AHEAD = 4  # media; memory holds no more than these and the model's own
 
 
 def execute(
-    model: Model, calls: Iterable[Call], projector: Projector | None = None
+    model: Model, calls: Iterable[Call], sampler: ClipSampler | None = None
 ) -> Generator[tuple[Reply, Sent], None, None]:
     by_medium: dict[str, dict[str, Call]] = {}
     for call in calls:
         by_medium.setdefault(call.content, {})[call.request.key] = call
     if not by_medium:
         return
-    if projector and any(
+    if sampler and any(
         isinstance(c.medium, ClipFile) for d in by_medium.values() for c in d.values()
     ):
-        projector.load()
+        sampler.load()
     sent: dict[str, Sent] = {}
     undecodable: deque[Reply] = deque()
 
@@ -45,7 +45,7 @@ def execute(
                 undecodable.extend(Reply(c.request.key, "", "failed", str(error)) for c in waiting)
 
     batches = (list(distinct.values()) for distinct in by_medium.values())
-    with closing(_ahead(batches, lambda batch: _decode(batch, projector))) as decoded:
+    with closing(_ahead(batches, lambda batch: _decode(batch, sampler))) as decoded:
         for reply in model.answer(groups(decoded)):
             yield reply, sent.pop(reply.key, None)
             while undecodable:
@@ -69,18 +69,18 @@ def _ahead(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _decode(calls: Sequence[Call], projector: Projector | None) -> Decoded:
+def _decode(calls: Sequence[Call], sampler: ClipSampler | None) -> Decoded:
     medium = calls[0].medium
     if not isinstance(medium, ClipFile):
         picture = decode_image(medium.path) if isinstance(medium, ImageFile) else None
         return [(Group(picture, [call.request for call in calls]), None)]
-    assert projector is not None
+    assert sampler is not None
     by_view: dict[ClipFile, list[Call]] = {}
     for call in calls:
         assert isinstance(call.medium, ClipFile)
         by_view.setdefault(replace(call.medium, path=medium.path), []).append(call)
     decoded: Decoded = []
-    for view, asked in zip(projector.views(list(by_view)), by_view.values(), strict=True):
+    for view, asked in zip(sampler.views(list(by_view)), by_view.values(), strict=True):
         requests = [replace(c.request, prompt=view.preamble + c.request.prompt) for c in asked]
-        decoded.append((Group(view.footage, requests), view.sent))
+        decoded.append((Group(view.clip, requests), view.sent))
     return decoded

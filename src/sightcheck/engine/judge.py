@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sightcheck.core.errors import ModelError, log
 from sightcheck.core.hashing import digest
-from sightcheck.core.judging import Inquiry, Verdict, reply_schema
+from sightcheck.core.judging import JudgeRequest, Verdict, reply_schema
 from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, Reply
 from sightcheck.engine.execute import execute
@@ -37,7 +37,7 @@ class ModelJudge:
     def try_out(self, image: ImageFile | None) -> None:
         """Make one call, so that a judge that cannot be reached is found before the model runs."""
         check_takes(self._model, [image], "This benchmark's judge")
-        trial = Inquiry('Reply with {"ready": "yes"}.', reply_schema(ready=["yes"]), image)
+        trial = JudgeRequest('Reply with {"ready": "yes"}.', reply_schema(ready=["yes"]), image)
         for reply, _ in execute(self._model, [self._call(trial)]):
             if reply.finish == "failed":
                 raise ModelError(f"The judge {self._model.spec} failed a trial call: {reply.error}")
@@ -47,9 +47,9 @@ class ModelJudge:
                     *(self._model.spec, reply.finish, reply.error or reply.text[:80]),
                 )
 
-    def decide(self, inquiries: Sequence[Inquiry]) -> list[Verdict]:
-        check_takes(self._model, (inquiry.image for inquiry in inquiries), "This benchmark's judge")
-        calls = [self._call(inquiry) for inquiry in inquiries]
+    def decide(self, requests: Sequence[JudgeRequest]) -> list[Verdict]:
+        check_takes(self._model, (asked.image for asked in requests), "This benchmark's judge")
+        calls = [self._call(asked) for asked in requests]
         waiting = {call.request.key: call for call in calls}
         verdicts = {}
         for row in journal.read(self._cache):
@@ -80,8 +80,8 @@ class ModelJudge:
         """Asked at each verdict, since a back end drops a temperature that its server rejects."""
         return "default" if self._model.temperature is None else f"{self._model.temperature:g}"
 
-    def _call(self, inquiry: Inquiry) -> Call:
-        return self._planner.call("", inquiry.prompt, inquiry.image, _TOKENS, inquiry.schema)
+    def _call(self, asked: JudgeRequest) -> Call:
+        return self._planner.call("", asked.prompt, asked.image, _TOKENS, asked.schema)
 
     def _ask(self, first: Mapping[str, Call]) -> dict[str, Verdict]:
         try:

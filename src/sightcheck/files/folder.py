@@ -5,6 +5,7 @@ import platform
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ FORMAT = 1
 ANSWERS = "answers.jsonl"
 IDS = "ids.txt"
 REPORT = "report.html"
+STUDY = "study.json"
 
 _LIBRARIES = ("numpy", "PIL", "torch", "transformers", "peft", "av", "nltk", "openai", "anthropic")
 
@@ -97,12 +99,31 @@ def open_run(folder: Path, name: str | None = None) -> Run:
 
 
 def open_runs(folders: list[Path]) -> list[Run]:
-    """Several runs, each named by its folder, or by its path where folders share a name."""
+    """Several runs, each named by its folder, or by its path where folders share a name.
+
+    A study stands for its conditions, the baseline first.
+    """
     names = [folder.resolve().name for folder in folders]
-    return [
-        open_run(folder, name if names.count(name) == 1 else str(folder))
-        for folder, name in zip(folders, names, strict=True)
-    ]
+    runs = []
+    for folder, name in zip(folders, names, strict=True):
+        if (folder / STUDY).is_file():
+            runs += _open_study(folder)
+        else:
+            runs.append(open_run(folder, name if names.count(name) == 1 else str(folder)))
+    return runs
+
+
+def _open_study(folder: Path) -> list[Run]:
+    with _reading(folder / STUDY):
+        return [
+            replace(
+                open_run(folder / entry["folder"], entry["folder"]),
+                group=entry["name"],
+                condition=entry["condition"],
+                control_of=entry.get("control_of", ""),
+            )
+            for entry in json.loads((folder / STUDY).read_bytes())["conditions"]
+        ]
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

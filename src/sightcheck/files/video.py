@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from sightcheck.core.errors import MediaError, SightcheckError, require
-from sightcheck.core.media import Footage
+from sightcheck.core.media import Clip
 
 # Not multiprocessing: `spawn` imports the user's __main__ again, and `fork` is unsafe with threads.
 _CHILD = (
@@ -43,13 +43,13 @@ class Decoder:
         sound: bool = False,
         file: bool = False,
         sound_in_file: bool = False,
-    ) -> tuple[list[Footage], bool]:
+    ) -> tuple[list[Clip], bool]:
         """The clip up to each of `untils`, from one decoding, and whether it has a sound track.
 
         Frames are `count` in all or `rate` a second, and at most `height` pixels high.
         """
         wanted = (count, rate, height, sound, file, sound_in_file)
-        return cast("tuple[list[Footage], bool]", self._call("decode", path, untils, *wanted))
+        return cast("tuple[list[Clip], bool]", self._call("decode", path, untils, *wanted))
 
     def length(self, path: Path) -> float:
         """Seconds of picture that the file really holds, whatever its header says."""
@@ -129,6 +129,6 @@ def _after(seconds: float, action: Callable[[], None]) -> Iterator[None]:
 _strips = Decoder(timeout=30)  # its child ends with this process
 
 
-def film_strip(path: Path, count: int, height: int) -> Footage:
+def film_strip(path: Path, count: int, height: int) -> Clip:
     """Up to `count` small, evenly spaced frames of a clip."""
     return _strips.decode(path, count=count, height=height)[0][0]

@@ -20,7 +20,7 @@ from PIL.Image import Image
 
 from sightcheck.core import limits
 from sightcheck.core.errors import MediaError
-from sightcheck.core.media import SAMPLE_RATE, Footage
+from sightcheck.core.media import SAMPLE_RATE, Clip
 from sightcheck.files.video_read import Shot, Sound, shots, survey
 from sightcheck.files.video_write import Mp4Writer
 
@@ -61,7 +61,7 @@ def decode(
     sound: bool,
     file: bool,
     sound_in_file: bool,
-) -> tuple[list[Footage], bool]:
+) -> tuple[list[Clip], bool]:
     clip = survey(path, sound)
     cuts = []
     for until in untils:
@@ -88,7 +88,7 @@ def decode(
                 f"The frames chosen from {path} have more than {limits.FRAME_PIXELS:,} pixels "
                 "in all. Lower --frames or --fps."
             )
-    return [_footage(path, cut) for cut in cuts], clip.has_sound
+    return [_decoded(path, cut) for cut in cuts], clip.has_sound
 
 
 def _cut_sound(sound: Sound, until: float | None) -> Sound:
@@ -99,10 +99,10 @@ def _cut_sound(sound: Sound, until: float | None) -> Sound:
     return cut
 
 
-def _footage(path: Path, cut: _Cut) -> Footage:
+def _decoded(path: Path, cut: _Cut) -> Clip:
     if not cut.frames:
         raise MediaError(f"{path} has no frame in its first {cut.end:g} seconds. Replace the file.")
-    return Footage(
+    return Clip(
         frames=tuple(cut.frames.values()),
         times=tuple(round(time, 3) for time in cut.frames),
         duration=round(cut.end, 3),

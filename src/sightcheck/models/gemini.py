@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sightcheck.core.errors import SightcheckError
-from sightcheck.core.media import Footage, Picture
+from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Finish
 from sightcheck.core.settings import setting
 from sightcheck.models.remote.endpoint import Service
@@ -65,8 +65,8 @@ class Gemini(Remote[GeminiSettings, "genai.Client"]):
         )
         return genai.Client(vertexai=False, api_key=self.endpoint.key, http_options=options)
 
-    def _pieces(self, medium: Picture | Footage) -> list[Piece]:
-        in_video = isinstance(medium, Footage) and medium.file is not None
+    def _pieces(self, medium: Picture | Clip) -> list[Piece]:
+        in_video = isinstance(medium, Clip) and medium.file is not None
         return encode(medium, self.limits, video=True, sound=not in_video)
 
     def _part(self, piece: Piece) -> types.Part:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sightcheck.core.media import Footage, Picture
+from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Finish, MediaKind, ModelSpec
 from sightcheck.core.settings import setting
 from sightcheck.models.remote.endpoint import Service
@@ -61,7 +61,7 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
             max_retries=0,
         )
 
-    def _pieces(self, medium: Picture | Footage) -> list[Piece]:
+    def _pieces(self, medium: Picture | Clip) -> list[Piece]:
         return encode(medium, self.limits, video=self.settings.video, sound=self.settings.audio)
 
     def _part(self, piece: Piece) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import re
 
-_THINK_TAG = re.compile(r"[<◁](/?)(?:think|thinking|thought|reasoning)[>▷]", re.IGNORECASE)
+from sightcheck.core.thought import without_thought
+
 _SPECIAL_TOKEN = re.compile(
     r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn|end_of_utterance)>"
 )
@@ -19,7 +20,7 @@ def visible(text: str) -> str:
     """`text` without <think> blocks, end-of-turn tokens, code fences' markers and Markdown."""
     # The checks before each pattern spare plain text, which is most text, a scan.
     if "<" in text or "◁" in text:
-        text = _SPECIAL_TOKEN.sub("", _without_thinking(text))
+        text = _SPECIAL_TOKEN.sub("", without_thought(text))
     if "`" in text or "~" in text:
         text = _STRUCK_OUT.sub("", _FENCE.sub("\n", text)).replace("`", "")
     text = _LINE_MARKUP.sub("\n", "\n" + text)
@@ -30,17 +31,3 @@ def visible(text: str) -> str:
     if "_" in text:
         text = _UNDERSCORES.sub(r"\1", text)
     return text.strip()
-
-
-def _without_thinking(text: str) -> str:
-    first, *rest = _THINK_TAG.split(text)
-    kept, thinking = [first], False
-    for closes, following in zip(rest[::2], rest[1::2], strict=True):
-        if closes and not thinking:  # The chat template opened the block, in the prompt.
-            if not following.strip() and len(kept) > 1:
-                continue
-            kept.clear()
-        thinking = not closes
-        if closes:
-            kept.append(following)
-    return " ".join(kept)

@@ -11,18 +11,13 @@ from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
 from sightcheck.core.errors import SightcheckError, log, unknown
 from sightcheck.core.fields import Fields
 from sightcheck.core.model import Model, ModelSpec
-from sightcheck.core.plugins import benchmark_class, model_class
-from sightcheck.core.settings import expand
+from sightcheck.core.plugins import BENCHMARKS, benchmark_class, model_class, registered, suites
+from sightcheck.core.settings import expand, typed
 
 Location = str | os.PathLike[str]
 Locations = (
     Location | Mapping[str, Location] | None
 )  # one for all, or by benchmark ("" for the rest)
-
-SUITES = {
-    "hallucination": ("chair", "pope", "mme", "mmbench", "rating"),
-    "emotion": ("emotrans",),
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class Scoring:
                 data=data[name],
                 images=images[name],
                 protocol=self.protocol,
-                options=options[name],
+                options=typed(kind.Settings, options[name]),
                 fields=mapped,
                 seed=self.seed,
                 needs_media=answering or kind.judge_sees_images,
@@ -80,7 +75,7 @@ class Scoring:
         return [
             member
             for name in names
-            for member in SUITES.get(name, [name])
+            for member in ([name] if name in registered(BENCHMARKS) else suites().get(name, [name]))
             if member == name or self.judge or benchmark_class(member).judging != "required"
         ]
 
@@ -95,11 +90,12 @@ def model_spec(
             "gemini:NAME or py:MODULE:CALLABLE."
         )
     at_least(1, concurrency=concurrency)
+    args = typed(getattr(model_class(backend), "Settings", None), args or {})
     try:
         json.dumps(args, default=os.fspath)
     except TypeError as error:  # answers are keyed by the arguments, so all of each must show
         raise SightcheckError(f"The arguments of {text} must be JSON or paths: {error}.") from error
-    return ModelSpec(backend, name, args or {}, base_url, concurrency)
+    return ModelSpec(backend, name, args, base_url, concurrency)
 
 
 def open_model(spec: ModelSpec) -> Model:

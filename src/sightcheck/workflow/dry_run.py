@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.model import ModelSpec
-from sightcheck.engine.footage import Projector
+from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.log import known_answers
 from sightcheck.engine.plan import Planner, check_takes
 from sightcheck.files.download import no_downloads
@@ -61,7 +61,7 @@ def forecast(
         planner = Planner(str(spec), True, scoring.seed)
         with _noting(missing, str(spec)):
             model = open_checked(spec, loaded, answering)
-            video = Projector(answering.video, model.takes).identity
+            video = ClipSampler(answering.video, model.takes).identity
             planner = Planner(model.identity, model.repeatable, scoring.seed, video)
         counted = set(known_answers(place))
         for found in forecasts.values():

@@ -15,7 +15,7 @@ from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.model import Model, ModelSpec
 from sightcheck.core.result import Result
 from sightcheck.engine.answering import Task, answer_all
-from sightcheck.engine.footage import Projector, VideoOptions
+from sightcheck.engine.clips import ClipSampler, VideoOptions
 from sightcheck.engine.log import known_answers
 from sightcheck.engine.plan import Planner, check_takes, limited
 from sightcheck.files import folder
@@ -84,7 +84,7 @@ def open_checked(spec: ModelSpec, loaded: Loaded, answering: Answering) -> Model
     for benchmark, dataset in loaded.items():
         check_takes(model, (item.medium for item in dataset.items), benchmark.name)
     if any(_has_clips(dataset) for dataset in loaded.values()):
-        Projector(answering.video, model.takes).check()
+        ClipSampler(answering.video, model.takes).check()
     if answering.workers or answering.ray_address:
         from sightcheck.engine.cluster import Cluster
 
@@ -115,8 +115,8 @@ def plan(loaded: Loaded, planner: Planner, max_new_tokens: int | None) -> list[T
 def _run(
     model: Model, loaded: Loaded, judge: Model | None, answering: Answering, seed: int, out: Path
 ) -> dict[str, Result]:
-    with closing(Projector(answering.video, model.takes)) as projector, folder.locked(out):
-        planner = Planner(model.identity, model.repeatable, seed, projector.identity)
+    with closing(ClipSampler(answering.video, model.takes)) as sampler, folder.locked(out):
+        planner = Planner(model.identity, model.repeatable, seed, sampler.identity)
         tasks = plan(loaded, planner, answering.max_new_tokens)
         known = known_answers(out)
         if judge and any(task.call.request.key not in known for task in tasks):
@@ -128,10 +128,10 @@ def _run(
                 "max_new_tokens": answering.max_new_tokens or benchmark.max_new_tokens,
                 "seed": seed,
                 "options": benchmark.setup.options,
-                **({"video": projector.identity} if _has_clips(dataset) else {}),
+                **({"video": sampler.identity} if _has_clips(dataset) else {}),
             }
             folder.begin(out, benchmark.name, settings)
-        answers = answer_all(model, tasks, known, projector, out)
+        answers = answer_all(model, tasks, known, sampler, out)
         results = {b.name: _score(b, d, answers[b.name], judge, out) for b, d in loaded.items()}
         write_report([out], out / folder.REPORT)
     return results

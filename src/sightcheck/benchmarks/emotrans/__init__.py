@@ -18,6 +18,7 @@ from sightcheck.core.benchmark import (
     Marking,
     Setup,
 )
+from sightcheck.core.column import Column
 from sightcheck.core.errors import unknown
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, ratio
@@ -25,6 +26,7 @@ from sightcheck.core.settings import setting
 from sightcheck.files.rows import identifier
 from sightcheck.metrics.bertscore import BertScorer
 from sightcheck.metrics.text import corpus_bleu
+from sightcheck.reading import VERSION
 from sightcheck.reading.emotions import read_people
 
 
@@ -40,9 +42,22 @@ class EmoTransSettings:
 class EmoTrans(Benchmark[EmoTransSettings]):
     """Emotions changing in video with sound: whether, from what to what, why, and what next."""
 
-    name = "emotrans"
+    name, title, order = "emotrans", "EmoTrans", 500
+    suites = ("emotion",)
+    tables = {
+        "emotrans": [
+            Column("ecd", "ECD", about="emotion change detection"),
+            Column("esi", "ESI", about="emotion state identification"),
+            Column("nep", "NEP", about="next emotion prediction"),
+            Column("avg", "Avg"),
+            Column("bertscore", "BERTScore"),
+            Column("rouge_l", "ROUGE-L"),
+            Column("bleu4", "BLEU-4"),
+            Column("llm_score", "LLM score"),
+        ]
+    }
     Settings = EmoTransSettings
-    protocols = dict.fromkeys(("sightcheck", "exact", "emobench"), 1)
+    protocols = dict.fromkeys(("sightcheck", "exact", "emobench"), VERSION)
     published = "emobench"
     max_new_tokens = 192
     judging = "optional"

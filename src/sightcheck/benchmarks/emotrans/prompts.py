@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sightcheck.core.judging import Inquiry, as_data, reply_schema
+from sightcheck.core.judging import JudgeRequest, as_data, reply_schema
 from sightcheck.reading.emotions import LABELS
 
 QUESTIONS = {
@@ -52,6 +52,6 @@ def prompt(task: str, question: str, people: Mapping[str, str]) -> str:
     )
 
 
-def inquiry(reference: str, explanation: str) -> Inquiry:
+def inquiry(reference: str, explanation: str) -> JudgeRequest:
     texts = f"{as_data('reference', reference)}\n\n{as_data('explanation', explanation)}"
-    return Inquiry(RUBRIC.format(texts=texts), reply_schema(score=range(1, 6), reason=str))
+    return JudgeRequest(RUBRIC.format(texts=texts), reply_schema(score=range(1, 6), reason=str))

@@ -10,11 +10,13 @@ from sightcheck.benchmarks import all_right
 from sightcheck.benchmarks.answers import read_answers
 from sightcheck.benchmarks.mmbench import questions
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
-from sightcheck.core.judging import Inquiry, Judge, Verdict, as_data, reply_schema
+from sightcheck.core.judging import Judge, JudgeRequest, Verdict, as_data, reply_schema
 from sightcheck.core.metric import Metric, Values, mean
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
+from sightcheck.reading import VERSION
 from sightcheck.reading.choice import read_choice
 from sightcheck.reading.clean import visible
 
@@ -41,8 +43,11 @@ class MmBenchSettings:
 class MmBench(Benchmark[MmBenchSettings]):
     """Multiple choice in English or Chinese, asked once for each rotation of the options."""
 
-    name = "mmbench"
+    name, title, order = "mmbench", "MMBench", 40
+    suites = ("hallucination", "hallucination-all")
+    tables = {"main": [Column("accuracy", "MMBench")]}
     Settings = MmBenchSettings
+    protocols = {"sightcheck": VERSION}
     max_new_tokens = 32
     judging = "optional"
 
@@ -110,13 +115,13 @@ def _mark(item: Item, letter: str | None) -> Mark:
     return replace(mark, correct=correct, counts=counts)
 
 
-def _inquiry(item: Item, answer: Answer) -> Inquiry:
+def _inquiry(item: Item, answer: Answer) -> JudgeRequest:
     options = item.extra["options"]
     prompt = _MATCHING.format(
         question=as_data("question", f"{item.question}\n{questions.listed(options)}"),
         answer=as_data("answer", visible(answer.text)),
     )
-    return Inquiry(prompt, reply_schema(option=[*options, "none"]))
+    return JudgeRequest(prompt, reply_schema(option=[*options, "none"]))
 
 
 def _mark_verdict(item: Item, verdict: Verdict) -> Mark:

@@ -11,12 +11,14 @@ from sightcheck.benchmarks import all_right, yes_no
 from sightcheck.benchmarks.mme import layouts, questions
 from sightcheck.benchmarks.mme.tasks import COGNITION, PERCEPTION, TASKS
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.errors import some
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric, Sums, Values, mean, ratio
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
+from sightcheck.reading import VERSION
 from sightcheck.reading import published_yes_no as published
 
 _RULES: dict[str, yes_no.Rule] = {
@@ -34,9 +36,19 @@ class MmeSettings:
 class Mme(Benchmark[MmeSettings]):
     """Perception and cognition in 14 tasks, with two yes/no questions an image."""
 
-    name = "mme"
+    name, title, order = "mme", "MME", 30
+    suites = ("hallucination", "hallucination-all")
+    tables = {
+        "main": [Column("total", "MME")],
+        "mme": [
+            Column("score", "Score", "task", (*TASKS,)),
+            Column("perception", "Perception"),
+            Column("cognition", "Cognition"),
+            Column("total", "Total"),
+        ],
+    }
     Settings = MmeSettings
-    protocols = dict.fromkeys(("sightcheck", *_RULES), 1)
+    protocols = {"sightcheck": VERSION} | dict.fromkeys([*_RULES], 1)
     published = "official"
     max_new_tokens = 32
     strata = "task"

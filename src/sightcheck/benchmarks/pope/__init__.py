@@ -11,10 +11,12 @@ from sightcheck.benchmarks.answers import read_answers
 from sightcheck.benchmarks.pope import questions
 from sightcheck.benchmarks.pope.join import from_labels, join
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import SHARE, Metric, Sums, Values, ratio
 from sightcheck.core.settings import setting
+from sightcheck.reading import VERSION
 from sightcheck.reading import published_yes_no as published
 
 _RULES: dict[str, yes_no.Rule] = {
@@ -34,9 +36,22 @@ class PopeSettings:
 class Pope(Benchmark[PopeSettings]):
     """Yes/no questions about objects that are, or are not, in the image."""
 
-    name = "pope"
+    name, title, order = "pope", "POPE", 20
+    suites = ("hallucination", "hallucination-all")
+    tables = {
+        "main": [Column("f1", "POPE F1", percent=True)],
+        "pope": [
+            Column(m, t, "split", questions.SPLITS, percent=True)
+            for m, t in (
+                ("accuracy", "Accuracy"),
+                ("precision", "Precision"),
+                ("recall", "Recall"),
+                ("f1", "F1"),
+            )
+        ],
+    }
     Settings = PopeSettings
-    protocols = dict.fromkeys(("sightcheck", *_RULES, "vcd"), 1)
+    protocols = {"sightcheck": VERSION} | dict.fromkeys([*_RULES, "vcd"], 1)
     published = "official"
     max_new_tokens = 32
 

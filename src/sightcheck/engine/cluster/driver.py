@@ -21,7 +21,7 @@ class _Job:
 
 
 @dataclass(eq=False)
-class _Seat:
+class _WorkerState:
     """What the driver knows of one worker."""
 
     actor: Any
@@ -33,8 +33,8 @@ class _Seat:
 class Driver:
     def __init__(self, ray: Any, start: Callable[[], Any], work: Counter[str]) -> None:
         self._ray, self._start, self._work = ray, start, work
-        self._seats: list[_Seat] = []
-        self._calls: dict[Any, _Seat] = {}  # the exchange under way with each worker not idle
+        self._workers: list[_WorkerState] = []
+        self._calls: dict[Any, _WorkerState] = {}  # each busy worker's exchange
         self._waiting: deque[_Job] = deque()
         self._deaths = 0
         self._said: set[str] = set()
@@ -46,7 +46,7 @@ class Driver:
             while True:
                 if not self._waiting and (group := next(groups, None)) is not None:
                     self._waiting.append(_Job(group))
-                states = {seat.state: seat for seat in self._seats}
+                states = {worker.state: worker for worker in self._workers}
                 if self._waiting and "idle" in states:
                     self._give(states["idle"])
                 elif self._waiting or "busy" in states:
@@ -54,67 +54,67 @@ class Driver:
                 else:
                     return
         finally:
-            for seat in self._seats:
-                self._ray.kill(seat.actor)
+            for worker in self._workers:
+                self._ray.kill(worker.actor)
 
     def _hire(self) -> None:
-        self._seats.append(seat := _Seat(self._start()))
-        self._send(seat)
+        self._workers.append(worker := _WorkerState(self._start()))
+        self._send(worker)
 
-    def _send(self, seat: _Seat, *asked_for: Group | None) -> None:
-        self._calls[seat.actor.exchange.remote(*asked_for)] = seat
+    def _send(self, worker: _WorkerState, *asked_for: Group | None) -> None:
+        self._calls[worker.actor.exchange.remote(*asked_for)] = worker
 
-    def _give(self, seat: _Seat) -> None:
+    def _give(self, worker: _WorkerState) -> None:
         job = self._waiting.popleft()
-        seat.state = "busy"
-        seat.held.update({request.key: job for request in job.group.requests})
-        self._send(seat, job.group)
+        worker.state = "busy"
+        worker.held.update({request.key: job for request in job.group.requests})
+        self._send(worker, job.group)
 
     def _listen(self, timeout: float | None) -> Iterator[Reply]:
         ready, _ = self._ray.wait(list(self._calls), timeout=timeout)
         if not ready:
             raise ModelError(f"No worker started in {timeout} s. See what `ray status` has free.")
-        seat = self._calls.pop(ready[0])
+        worker = self._calls.pop(ready[0])
         try:
             events, work = self._ray.get(ready[0])
         except self._ray.exceptions.RayError as error:
-            yield from self._bury(seat, str(error).strip().splitlines()[-1])
+            yield from self._bury(worker, str(error).strip().splitlines()[-1])
             return
-        self._work.update(work - seat.work)
-        seat.work = work
+        self._work.update(work - worker.work)
+        worker.work = work
         for event in events:
             if isinstance(event, Exception):
                 raise event
             if isinstance(event, Reply):
-                del seat.held[event.key]
+                del worker.held[event.key]
                 self._deaths = 0
                 yield event
             elif isinstance(event, logging.LogRecord) and event.msg not in self._said:
                 self._said.add(event.msg)
                 log.handle(event)
         if "idle" in events:
-            seat.state = "idle"
+            worker.state = "idle"
         elif "hungry" not in events:
-            self._send(seat)
+            self._send(worker)
         # A group that outlived a worker runs alone, so that the one to blame takes no other along.
-        elif self._waiting and not any(j.deaths for j in (self._waiting[0], *seat.held.values())):
-            self._give(seat)
+        elif self._waiting and not any(j.deaths for j in (self._waiting[0], *worker.held.values())):
+            self._give(worker)
         else:
-            self._send(seat, None)
+            self._send(worker, None)
 
-    def _bury(self, seat: _Seat, cause: str) -> Iterator[Reply]:
-        self._ray.kill(seat.actor)
+    def _bury(self, worker: _WorkerState, cause: str) -> Iterator[Reply]:
+        self._ray.kill(worker.actor)
         self._deaths += 1
-        if self._deaths >= DEATHS_IN_A_ROW + len(self._seats):
+        if self._deaths >= DEATHS_IN_A_ROW + len(self._workers):
             raise ModelError(
                 f"Workers died {self._deaths} times in a row ({cause}). Check that every machine "
                 "has sightcheck and enough memory, and that the model runs without --workers."
             )
-        log.warning("A worker died with %d questions open. Another takes over.", len(seat.held))
-        self._seats.remove(seat)
+        log.warning("A worker died with %d questions open. Another takes over.", len(worker.held))
+        self._workers.remove(worker)
         self._hire()
-        for job in dict.fromkeys(seat.held.values()):
-            left = [request for request in job.group.requests if request.key in seat.held]
+        for job in dict.fromkeys(worker.held.values()):
+            left = [request for request in job.group.requests if request.key in worker.held]
             if job.deaths + 1 < ATTEMPTS:
                 self._waiting.append(_Job(Group(job.group.medium, left), job.deaths + 1))
             else:

@@ -14,7 +14,7 @@ _PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_id
 _ROOM = 64  # tokens that a batch can grow by before its cache is copied
 
 
-class Row:
+class Continuation:
     """One request on its way to an answer."""
 
     past: Past  # of every token but the newest, once the prompt is prefilled
@@ -71,7 +71,9 @@ class Prefix:
     """The first `length` tokens of a row's prompt, with the medium, run through the model once."""
 
     @torch.inference_mode()
-    def __init__(self, runner: Runner, row: Row, inputs: Mapping[str, Any], length: int) -> None:
+    def __init__(
+        self, runner: Runner, row: Continuation, inputs: Mapping[str, Any], length: int
+    ) -> None:
         self._model, self._length = runner.model, length
         # Without a config, even sliding-window layers keep every token; the mask does the sliding.
         self._past = Past(DynamicCache())
@@ -85,7 +87,7 @@ class Prefix:
         ).logits[0, -1]
 
     @torch.inference_mode()
-    def start(self, rows: Sequence[Row]) -> None:
+    def start(self, rows: Sequence[Continuation]) -> None:
         """Prefill the rest of these prompts together, and choose each one's first token."""
         tails = [row.prompt_length - self._length for row in rows]
         width = max(tails)
@@ -119,11 +121,11 @@ class Batch:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self.rows: list[Row] = []
-        self._stacked: list[Row] = []
+        self.rows: list[Continuation] = []
+        self._stacked: list[Continuation] = []
         self._room = 0
 
-    def take_finished(self) -> list[Row]:
+    def take_finished(self) -> list[Continuation]:
         finished = [row for row in self.rows if row.finished]
         self.rows = [row for row in self.rows if not row.finished]
         if not self.rows:

@@ -12,12 +12,12 @@ from transformers.utils.chat_template_utils import _get_template_variables
 from transformers.video_utils import VideoMetadata
 
 from sightcheck.core.errors import SightcheckError, unknown
-from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from sightcheck.core.media import SAMPLE_RATE, Clip, Picture
 from sightcheck.core.model import MediaKind
 from sightcheck.models.hf.checkpoint import Checkpoint, describe
 from sightcheck.models.hf.options import PROCESSOR
 
-Medium = Picture | Footage | None
+Medium = Picture | Clip | None
 
 _PARTS = {
     "images_kwargs": "image_processor",
@@ -186,19 +186,19 @@ def _text(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def _at_least(count: int, footage: Footage) -> Footage:
+def _at_least(count: int, clip: Clip) -> Clip:
     """Models that read frames in pairs repeat an odd last one, but some refuse a single frame."""
-    lacking = max(count - len(footage.frames), 0)
-    frames = footage.frames + footage.frames[-1:] * lacking
-    return replace(footage, frames=frames, times=footage.times + footage.times[-1:] * lacking)
+    lacking = max(count - len(clip.frames), 0)
+    frames = clip.frames + clip.frames[-1:] * lacking
+    return replace(clip, frames=frames, times=clip.times + clip.times[-1:] * lacking)
 
 
-def _metadata(footage: Footage) -> Any:
+def _metadata(clip: Clip) -> Any:
     return VideoMetadata(
-        total_num_frames=max(round(footage.duration * _TICKS), 1),
+        total_num_frames=max(round(clip.duration * _TICKS), 1),
         fps=_TICKS,
-        duration=footage.duration,
-        frames_indices=[round(time * _TICKS) for time in footage.times],
-        width=footage.frames[0].width,
-        height=footage.frames[0].height,
+        duration=clip.duration,
+        frames_indices=[round(time * _TICKS) for time in clip.times],
+        width=clip.frames[0].width,
+        height=clip.frames[0].height,
     )

@@ -13,7 +13,7 @@ import torch
 
 from sightcheck.core.errors import log
 from sightcheck.core.model import Group, Reply, Request
-from sightcheck.models.hf.batch import Batch, Prefix, Row
+from sightcheck.models.hf.batch import Batch, Continuation, Prefix
 from sightcheck.models.hf.checkpoint import describe
 from sightcheck.models.hf.hardware import free_bytes, is_out_of_memory
 from sightcheck.models.hf.plain import Plain
@@ -172,7 +172,7 @@ class Shared:
             ):
                 yield from self._step()
             chosen = _of_like_length(waiting, length, max(self._room(longest), 1))
-            rows = [Row(self._runner, prompt.request, prompt.inputs) for prompt in chosen]
+            rows = [Continuation(self._runner, prompt.request, prompt.inputs) for prompt in chosen]
             if prefix is None:
                 prefix = Prefix(self._runner, rows[0], chosen[0].inputs, length)
                 self._runner.count_encoding(medium)

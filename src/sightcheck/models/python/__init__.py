@@ -9,7 +9,7 @@ from typing import Any
 
 from sightcheck.core.errors import ModelError, SightcheckError, unknown
 from sightcheck.core.hashing import digest
-from sightcheck.core.media import Footage, Picture
+from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Group, MediaKind, Model, ModelSpec, Reply, Request
 from sightcheck.core.secrets import without_secrets
 from sightcheck.models.python.source import Source
@@ -46,7 +46,7 @@ class Python(Model):
             for requests in batches.values():
                 yield from self._call(group.medium, requests)
 
-    def _call(self, medium: Picture | Footage | None, requests: Sequence[Request]) -> list[Reply]:
+    def _call(self, medium: Picture | Clip | None, requests: Sequence[Request]) -> list[Reply]:
         first = requests[0]
         offered: dict[str, Any] = {
             "prompt": first.prompt,
@@ -58,7 +58,7 @@ class Python(Model):
         # Copies, since methods that add noise to an image often do so in place.
         if isinstance(medium, Picture):
             offered["image"] = medium.pixels.copy()
-        elif isinstance(medium, Footage):
+        elif isinstance(medium, Clip):
             sound = None if medium.sound is None else medium.sound.copy()
             offered |= {
                 "frames": [f.copy() for f in medium.frames],

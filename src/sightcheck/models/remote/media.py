@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from sightcheck.core.media import SAMPLE_RATE, Footage, Picture
+from sightcheck.core.media import SAMPLE_RATE, Clip, Picture
 from sightcheck.models.remote.faults import Fault, Kind
 
 PROMPT_BYTES = 1_000_000  # kept free in each request
@@ -47,7 +47,7 @@ class Blob:
 Piece = str | Blob
 
 
-def encode(medium: Picture | Footage, limits: Limits, *, video: bool, sound: bool) -> list[Piece]:
+def encode(medium: Picture | Clip, limits: Limits, *, video: bool, sound: bool) -> list[Piece]:
     """A medium as a run of text and files. A clip goes as one video or as timed frames."""
     if isinstance(medium, Picture):
         return [_picture(medium, limits)]
@@ -70,8 +70,8 @@ def _picture(picture: Picture, limits: Limits) -> Blob:
     return Blob("image/jpeg", _jpeg(picture.pixels, limits.side, room).data, reduced=True)
 
 
-def _frames(footage: Footage, limits: Limits, room: int) -> list[Piece]:
-    count = len(footage.frames)
+def _frames(clip: Clip, limits: Limits, room: int) -> list[Piece]:
+    count = len(clip.frames)
     if count > limits.images:
         raise Fault(
             Kind.REJECTED,
@@ -79,7 +79,7 @@ def _frames(footage: Footage, limits: Limits, room: int) -> list[Piece]:
         )
     side = limits.side_of_many if count > MANY_IMAGES else limits.side
     pieces: list[Piece] = []
-    for time, frame in zip(footage.times, footage.frames, strict=True):
+    for time, frame in zip(clip.times, clip.frames, strict=True):
         each = min(room // count, limits.image_bytes * 3 // 4)
         pieces += [f"Frame at {time:.2f} s:", _jpeg(frame, side, each)]
     return pieces
@@ -108,12 +108,12 @@ def _saved(image: Image.Image, format: str, **options: int) -> bytes:
     return file.getvalue()
 
 
-def _wav(footage: Footage) -> Blob:
+def _wav(clip: Clip) -> Blob:
     file = io.BytesIO()
     with wave.open(file, "wb") as writer:
         writer.setnchannels(1)
         writer.setsampwidth(2)
         writer.setframerate(SAMPLE_RATE)
-        samples = np.clip(np.asarray(footage.sound), -1, 1) * 32767
+        samples = np.clip(np.asarray(clip.sound), -1, 1) * 32767
         writer.writeframes(samples.astype(np.int16).tobytes())
     return Blob("audio/wav", file.getvalue())

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sightcheck.core.errors import SightcheckError, log, require
-from sightcheck.core.media import Footage, Picture
+from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Group, Model, ModelSpec, Reply, Request
 from sightcheck.models.remote.endpoint import Endpoint, Service
 from sightcheck.models.remote.faults import Fault, Kind
@@ -80,7 +80,7 @@ class Remote(Model, Generic[S, Client]):
     def _client(self, http: "httpx2.Client") -> Client:
         """The SDK's client, with its own retries off."""
 
-    def _pieces(self, medium: Picture | Footage) -> list[Piece]:
+    def _pieces(self, medium: Picture | Clip) -> list[Piece]:
         return encode(medium, self.limits, video=False, sound=False)
 
     @abstractmethod
@@ -116,7 +116,7 @@ class Remote(Model, Generic[S, Client]):
             finally:
                 gate.close()
 
-    def _parts(self, retry: Retrier, client: Client, medium: Picture | Footage | None) -> list[Any]:
+    def _parts(self, retry: Retrier, client: Client, medium: Picture | Clip | None) -> list[Any]:
         if medium is None:
             return []
         pieces = self._pieces(medium)

@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from sightcheck.reading.emotions.subjects import AS_OBJECT, HEADS, HIDDEN, Clauses, Mention, Span
+from sightcheck.reading.emotions.subjects import (
+    AS_OBJECT,
+    HEADS,
+    HIDDEN,
+    Clauses,
+    PersonNamed,
+    Span,
+)
 
 _JOINERS = "the|on|in|with|wearing|at|to|of|side|hand"
 _GENERIC = {
@@ -83,14 +90,14 @@ class People:
                 lines.setdefault(who, []).append(f"{heading} {part}")
         return Parts({who: "\n".join(said) for who, said in lines.items()})
 
-    def _mask(self, text: str) -> tuple[str, list[Mention]]:
+    def _mask(self, text: str) -> tuple[str, list[PersonNamed]]:
         mentions = list(self._mentions(text))
         hidden = list(text.replace(HIDDEN, " "))
         for mention in mentions:
             hidden[mention.start : mention.end] = HIDDEN * (mention.end - mention.start)
         return "".join(hidden), mentions
 
-    def _divide(self, text: str, masked: str, mentions: list[Mention], verbatim: bool) -> Parts:
+    def _divide(self, text: str, masked: str, mentions: list[PersonNamed], verbatim: bool) -> Parts:
         contrasts: list[Span] = []
         labels = _labels(masked, mentions)
         if {who for who, _, _ in labels} >= set(self.ids) or (labels and len(self.ids) == 1):
@@ -115,28 +122,28 @@ class People:
             if (pieces := _pieces(source, [(a, b) for whose, a, b in spans if whose == who]))
         }
 
-    def _mentions(self, text: str) -> Iterator[Mention]:
+    def _mentions(self, text: str) -> Iterator[PersonNamed]:
         strangers = {found.start(): found for found in _STRANGER.finditer(text)}
         found_here = []
         for found in self._mention.finditer(text):
             if found.lastgroup:
                 strangers.pop(found.start(), None)
-                found_here.append(Mention(*found.span(), self._groups[found.lastgroup]))
+                found_here.append(PersonNamed(*found.span(), self._groups[found.lastgroup]))
             elif found.start() not in strangers and (mention := self._by_attributes(text, found)):
                 found_here.append(mention)
-        found_here += [Mention(*found.span(), None) for found in strangers.values()]
+        found_here += [PersonNamed(*found.span(), None) for found in strangers.values()]
         return iter(sorted(found_here, key=lambda mention: mention.start))
 
-    def _by_attributes(self, text: str, phrase: re.Match[str]) -> Mention | None:
+    def _by_attributes(self, text: str, phrase: re.Match[str]) -> PersonNamed | None:
         if not (_HEAD.search(phrase[0]) or _LABEL_END.match(text, phrase.end())):
             return None  # "he looks to the right"
         words = _content(phrase[0])
         fitting = [who for who in self.ids if words <= self._words[who]]
         if len(fitting) == 1 and words:
-            return Mention(*phrase.span(), fitting[0])
+            return PersonNamed(*phrase.span(), fitting[0])
         unknown_detail = phrase[0].lower().endswith((" in", " on", " wearing", " the"))
         someone_else = len(self.ids) > 1 and (not fitting or unknown_detail)
-        return Mention(*phrase.span(), None) if someone_else else None
+        return PersonNamed(*phrase.span(), None) if someone_else else None
 
 
 def _content(text: str) -> set[str]:
@@ -161,7 +168,7 @@ def _naming(who: str, description: str) -> str:
     return rf"(?:{'|'.join(ways)})(?![a-z0-9])"
 
 
-def _labels(masked: str, mentions: list[Mention]) -> list[tuple[str | None, int, int]]:
+def _labels(masked: str, mentions: list[PersonNamed]) -> list[tuple[str | None, int, int]]:
     """The mentions that head a part, as in "A: ...": who, and where the label starts and ends."""
     labels: list[tuple[str | None, int, int]] = []
     for mention in mentions:

@@ -60,7 +60,7 @@ Span = tuple[Who, int, int]
 
 
 @dataclass(frozen=True)
-class Mention:
+class PersonNamed:
     start: int
     end: int
     who: Who
@@ -70,7 +70,11 @@ class Clauses:
     """A clause is about its own subject, or else about that of the clause before."""
 
     def __init__(
-        self, masked: str, mentions: list[Mention], words: Mapping[str, set[str]], pronouns: bool
+        self,
+        masked: str,
+        mentions: list[PersonNamed],
+        words: Mapping[str, set[str]],
+        pronouns: bool,
     ) -> None:
         self._words = words
         self._pronouns = pronouns

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sightcheck.core.result import Estimate, Outcome, Result
-from sightcheck.report.html.plots import Axis, Plot, Results, Row
+from sightcheck.report.html.plots import Axis, Plot, PlotLine, Results
 
 _OBJECTS = 10
 _PARTS = 10
@@ -49,19 +49,19 @@ def _captions(result: Result) -> Captions:
     return [caption for outcome in result.items if (caption := marked(outcome))]
 
 
-def _objects(run: int, captions: Captions) -> list[Row]:
+def _objects(run: int, captions: Captions) -> list[PlotLine]:
     named: Counter[str] = Counter()
     false: Counter[str] = Counter()
     for _, mentions in captions:
         named.update({mention.name for mention in mentions})
         false.update({mention.name for mention in mentions if not mention.true})
     return [
-        Row(name, run, Estimate(false[name]), f"{false[name]:,}", f"of {named[name]:,}")
+        PlotLine(name, run, Estimate(false[name]), f"{false[name]:,}", f"of {named[name]:,}")
         for name in sorted(false, key=lambda name: (-false[name], name))[:_OBJECTS]
     ]
 
 
-def _positions(run: int, captions: Captions) -> list[Row]:
+def _positions(run: int, captions: Captions) -> list[PlotLine]:
     named: Counter[int] = Counter()
     false: Counter[int] = Counter()
     for text, mentions in captions:
@@ -74,10 +74,10 @@ def _positions(run: int, captions: Captions) -> list[Row]:
         share = 100 * false[part] / named[part] if named[part] else None
         label = f"{100 * part // _PARTS}–{100 * (part + 1) // _PARTS}%"
         text = "-" if share is None else f"{share:.1f}%"
-        rows.append(Row(label, run, Estimate(share), text, f"of {named[part]:,}"))
+        rows.append(PlotLine(label, run, Estimate(share), text, f"of {named[part]:,}"))
     return rows
 
 
-def _on_one_axis(runs: Mapping[int, Sequence[Row]]) -> list[Plot]:
+def _on_one_axis(runs: Mapping[int, Sequence[PlotLine]]) -> list[Plot]:
     axis = Axis.covering([0, *(row.estimate.value for rows in runs.values() for row in rows)])
     return [Plot("", axis, rows) for rows in runs.values() if rows]

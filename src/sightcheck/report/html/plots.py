@@ -36,7 +36,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Row:
+class PlotLine:
     label: str
     run: int
     estimate: Estimate
@@ -48,7 +48,7 @@ class Row:
 class Plot:
     title: str
     axis: Axis
-    rows: Sequence[Row]
+    rows: Sequence[PlotLine]
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,14 @@ def _scales(results: Results) -> dict[str, Scale]:
     return {name: scale for result in results.values() for name, scale in result.scales.items()}
 
 
-def _row(label: str, run: int, result: Result, metric: str, among: Mapping[str, Estimate]) -> Row:
+def _row(
+    label: str, run: int, result: Result, metric: str, among: Mapping[str, Estimate]
+) -> PlotLine:
     scale, found = result.scales[metric], among[metric]
     text = scale.show(found.value) + INCOMPLETE * (not result.complete)
-    return Row(label, run, found, text, interval(scale, found))
+    return PlotLine(label, run, found, text, interval(scale, found))
 
 
-def _axis(rows: Iterable[Row], *also: float | None) -> Axis:
+def _axis(rows: Iterable[PlotLine], *also: float | None) -> Axis:
     estimates = (row.estimate for row in rows)
     return Axis.covering([*also, *(end for e in estimates for end in (e.low, e.value, e.high))])

@@ -89,13 +89,13 @@ class Thumbnails:
 
 def _strip(path: Path) -> tuple[Image.Image, dict[str, float]]:
     """Equal stretches of the clip side by side, so that the strip is its own time axis."""
-    footage = film_strip(path, _FRAMES, _FRAME_BOX[1])
-    footage.frames[0].thumbnail(_FRAME_BOX)
-    width, height = footage.frames[0].size
+    clip = film_strip(path, _FRAMES, _FRAME_BOX[1])
+    clip.frames[0].thumbnail(_FRAME_BOX)
+    width, height = clip.frames[0].size
     strip = Image.new("RGB", (_FRAMES * (width + 2) - 2, height))
     for cell in range(_FRAMES):
         # A frame that stays on screen for several stretches was decoded only once.
-        middle = (cell + 0.5) * footage.duration / _FRAMES
-        shown = max(sum(since <= middle + 0.001 for since in footage.times) - 1, 0)
-        strip.paste(footage.frames[shown].resize((width, height)), (cell * (width + 2), 0))
-    return strip, {"duration": footage.duration}
+        middle = (cell + 0.5) * clip.duration / _FRAMES
+        shown = max(sum(since <= middle + 0.001 for since in clip.times) - 1, 0)
+        strip.paste(clip.frames[shown].resize((width, height)), (cell * (width + 2), 0))
+    return strip, {"duration": clip.duration}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sightcheck.core.errors import SightcheckError, log, require
-from sightcheck.core.media import SAMPLE_RATE, ClipFile, Footage
+from sightcheck.core.media import SAMPLE_RATE, Clip, ClipFile
 from sightcheck.core.model import MediaKind
 from sightcheck.files.video import Decoder
 from sightcheck.models.whisper import Whisper
@@ -45,12 +45,12 @@ class VideoOptions:
 
 @dataclass(frozen=True)
 class View:
-    footage: Footage
+    clip: Clip
     preamble: str  # goes before each prompt, as it is
     sent: dict[str, Any]  # plain JSON, stored with each answer
 
 
-class Projector:
+class ClipSampler:
     """Turns clips into what one model takes."""
 
     def __init__(self, options: VideoOptions, takes: frozenset[MediaKind]) -> None:
@@ -81,11 +81,11 @@ class Projector:
         if self._whisper:
             self._whisper.load()
 
-    def views(self, clips: Sequence[ClipFile]) -> list[View]:
+    def views(self, files: Sequence[ClipFile]) -> list[View]:
         """One view per clip. The clips share one file, which is decoded once."""
-        untils = list(dict.fromkeys(clip.until for clip in clips))
-        footages, has_sound = self._decoder.decode(
-            clips[0].path,
+        untils = list(dict.fromkeys(file.until for file in files))
+        clips, has_sound = self._decoder.decode(
+            files[0].path,
             untils,
             count=self._count,
             rate=self._options.fps,
@@ -94,35 +94,35 @@ class Projector:
             sound_in_file=self._hears,
         )
         cuts = {
-            until: (footage if self._hears else replace(footage, sound=None), self._heard(footage))
-            for until, footage in zip(untils, footages, strict=True)
+            until: (clip if self._hears else replace(clip, sound=None), self._heard(clip))
+            for until, clip in zip(untils, clips, strict=True)
         }
-        return [self._view(clip, *cuts[clip.until], has_sound) for clip in clips]
+        return [self._view(file, *cuts[file.until], has_sound) for file in files]
 
     def close(self) -> None:
         self._decoder.close()
 
-    def _heard(self, footage: Footage) -> str | None:
-        if self._whisper is None or footage.sound is None:
+    def _heard(self, clip: Clip) -> str | None:
+        if self._whisper is None or clip.sound is None:
             return None
-        return self._whisper.transcribe(footage.sound)
+        return self._whisper.transcribe(clip.sound)
 
-    def _view(self, clip: ClipFile, footage: Footage, heard: str | None, has_sound: bool) -> View:
+    def _view(self, file: ClipFile, clip: Clip, heard: str | None, has_sound: bool) -> View:
         sent: dict[str, Any] = {
-            "frames": [] if self._whole else list(footage.times),  # a file goes in their place
-            "sound": 0 if footage.sound is None else round(len(footage.sound) / SAMPLE_RATE, 3),
+            "frames": [] if self._whole else list(clip.times),  # a file goes in their place
+            "sound": 0 if clip.sound is None else round(len(clip.sound) / SAMPLE_RATE, 3),
             "transcript": None,
             "transcript_source": None,
-            "file": footage.file is not None,
+            "file": clip.file is not None,
         }
         if heard is not None:
             sent.update(transcript=heard, transcript_source=self._options.transcriber)
-        elif self._options.sound and footage.sound is None and clip.transcript:
-            sent.update(_data_transcript(clip))
-        if has_sound and footage.sound is None:
+        elif self._options.sound and clip.sound is None and file.transcript:
+            sent.update(_data_transcript(file))
+        if has_sound and clip.sound is None:
             sent["sound_withheld"] = self._why_no_sound(sent["transcript"] is not None)
         preamble = _PREAMBLE.format(sent["transcript"]) if sent["transcript"] else ""
-        return View(footage, preamble, sent)
+        return View(clip, preamble, sent)
 
     def _why_no_sound(self, transcribed: bool) -> str:
         if not self._options.sound:
@@ -138,14 +138,14 @@ class Projector:
         return "the model takes no sound"
 
 
-def _data_transcript(clip: ClipFile) -> dict[str, str]:
+def _data_transcript(file: ClipFile) -> dict[str, str]:
     """The part of the data's transcript that is known to be over by `until`."""
-    until = clip.until
-    if until is not None and all(speech.end is None for speech in clip.transcript):
+    until = file.until
+    if until is not None and all(speech.end is None for speech in file.transcript):
         return {"transcript_withheld": "it has no times, so it cannot be cut at `until`"}
     spoken = [
         speech.text
-        for speech in clip.transcript
+        for speech in file.transcript
         if until is None or (speech.end is not None and speech.end <= until)
     ]
     return {"transcript": "\n".join(spoken), "transcript_source": "data"}

@@ -9,7 +9,7 @@ import pytest
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import ClipFile, Speech
-from sightcheck.engine.footage import Projector, VideoOptions
+from sightcheck.engine.clips import ClipSampler, VideoOptions
 from sightcheck.files.video import Decoder
 from sightcheck.models.whisper import Whisper
 from support.clips import FUTURE, shows_future, write_clip
@@ -24,15 +24,15 @@ def clip(tmp_path_factory):
 
 
 def views(clips, *takes, **options):
-    with closing(Projector(VideoOptions(**options), frozenset(takes))) as projector:
-        projector.check()
-        return projector.views(clips)
+    with closing(ClipSampler(VideoOptions(**options), frozenset(takes))) as sampler:
+        sampler.check()
+        return sampler.views(clips)
 
 
 def test_a_model_that_takes_sound_gets_it(clip):
     full, past = views([ClipFile(clip), ClipFile(clip, FUTURE, TIMED)], "frames", "sound")
-    assert len(full.footage.frames) == len(past.footage.frames) == 8
-    assert not any(map(shows_future, past.footage.frames))
+    assert len(full.clip.frames) == len(past.clip.frames) == 8
+    assert not any(map(shows_future, past.clip.frames))
     assert past.preamble == ""
     assert json.loads(json.dumps(past.sent)) == {
         "frames": [0, 0.1, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9],
@@ -50,7 +50,7 @@ def test_a_transcript_stops_at_until(clip):
     assert "Oh no!" in full.preamble
     assert "Oh no!" in untimed_full.preamble
     assert past.preamble == "Transcript of the speech in the clip: So far\nso good.\n\n"
-    assert (past.footage.sound, past.sent["transcript_source"]) == (None, "data")
+    assert (past.clip.sound, past.sent["transcript_source"]) == (None, "data")
     assert (untimed_past.preamble, untimed_past.sent["transcript"]) == ("", None)
     assert "no times" in untimed_past.sent["transcript_withheld"]
 
@@ -66,7 +66,7 @@ def test_dropped_sound_is_recorded_and_warned_of_once(clip, caplog):
 )
 def test_a_whole_file_has_sound_only_if_sound_is_sent(clip, tmp_path, takes, sound, tracks):
     (view,) = views([ClipFile(clip, FUTURE, TIMED)], "file", *takes, sound=sound)
-    (tmp_path / "sent.mp4").write_bytes(view.footage.file)
+    (tmp_path / "sent.mp4").write_bytes(view.clip.file)
     with av.open(tmp_path / "sent.mp4") as container:
         assert len(container.streams.audio) == tracks
     assert (view.sent["file"], view.sent["frames"], view.sent["sound"]) == (True, [], tracks)
@@ -76,7 +76,7 @@ def test_a_whole_file_has_sound_only_if_sound_is_sent(clip, tmp_path, takes, sou
 
 def test_identity_follows_what_is_sent():
     def identity(*takes, **options):
-        return json.dumps(Projector(VideoOptions(**options), frozenset(takes)).identity)
+        return json.dumps(ClipSampler(VideoOptions(**options), frozenset(takes)).identity)
 
     assert identity("frames") == identity("frames", frames=8, timeout=5)
     changes = [{}, {"frames": 4}, {"fps": 4}, {"sound": False}, {"transcriber": WHISPER}]
@@ -103,21 +103,21 @@ def test_bad_options(options):
 
 
 def test_pyav_is_imported_only_for_a_clip():
-    code = "import sys, sightcheck.engine.footage; sys.exit('av' in sys.modules)"
+    code = "import sys, sightcheck.engine.clips; sys.exit('av' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_transcriber_must_be_whisper(tmp_path):
     with pytest.raises(SightcheckError, match="could not be loaded"):
-        Projector(VideoOptions(transcriber=str(tmp_path)), frozenset()).check()
+        ClipSampler(VideoOptions(transcriber=str(tmp_path)), frozenset()).check()
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SightcheckError, match="is a bert model"):
-        Projector(VideoOptions(transcriber=str(tmp_path)), frozenset()).check()
+        ClipSampler(VideoOptions(transcriber=str(tmp_path)), frozenset()).check()
 
 
 def test_whisper_stands_in_for_the_data_transcript(clip):
     (view,) = views([ClipFile(clip, FUTURE, TIMED)], "frames", transcriber=WHISPER)
-    assert (view.footage.sound, view.sent["transcript_source"]) == (None, WHISPER)
+    assert (view.clip.sound, view.sent["transcript_source"]) == (None, WHISPER)
     assert "So far" not in view.preamble
     assert Whisper(WHISPER).transcribe(np.zeros(16000, np.float32)) == ""
 
@@ -131,6 +131,6 @@ def test_whisper_hears_real_speech_only_up_to_until(shared):
 
 def test_whisper_hears_past_its_thirty_second_window(shared):
     with closing(Decoder(60)) as decoder:
-        (footage,), _ = decoder.decode(shared / "emotion/clips/anger.flv", sound=True)
-    late = np.concatenate([np.zeros(31 * 16000, np.float32), footage.sound])
+        (clip,), _ = decoder.decode(shared / "emotion/clips/anger.flv", sound=True)
+    late = np.concatenate([np.zeros(31 * 16000, np.float32), clip.sound])
     assert "forget" in Whisper(WHISPER).transcribe(late)

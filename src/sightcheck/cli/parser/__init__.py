@@ -1,0 +1,33 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
+
+from argparse import ArgumentParser
+
+from sightcheck.cli.parser import data, evaluate, results
+from sightcheck.cli.parser.parts import command
+from sightcheck.core.version import __version__
+
+_EXIT = (
+    "Exit status: 0 complete; 1 a regression, with --fail-on-regression; 2 a bad call or bad "
+    "input; 3 scored, but answers are missing or calls failed."
+)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="sightcheck",
+        description="Measure whether multimodal models say what is really there.",
+        epilog=_EXIT,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"sightcheck {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    evaluate.add_commands(commands)
+    results.add_commands(commands)
+    data.add_commands(command(commands, "data", "", "fetch, check or make benchmark data"))
+    command(
+        commands,
+        "list",
+        "catalogue.everything",
+        "list benchmarks, protocols, options and back ends",
+    )
+    return parser

@@ -5,7 +5,7 @@ import re
 from sightcheck.core.thought import without_thought
 
 _SPECIAL_TOKEN = re.compile(
-    r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn|end_of_utterance)>"
+    r"<[|｜][\w▁]{1,30}[|｜]>|</?s>|<(?:[be]os|pad|end_of_turn|end_of_utterance|turn\|)>"
 )
 _FENCE = re.compile(r"```(?:[\w+-]{1,20}[ \t\r]*\n|json\b)?|~~~")
 _LINE_MARKUP = re.compile(r"\n[ \t]*(?:[-=*_]{3,}[ \t\r]*(?=\n|\Z)|(?:(?:#{1,6}|[-*+•>])[ \t]+)+)")
@@ -17,10 +17,11 @@ _UNDERSCORES = re.compile(r"([^\W_]_+(?=[^\W_]))|_+")
 
 
 def visible(text: str) -> str:
-    """`text` without <think> blocks, end-of-turn tokens, code fences' markers and Markdown."""
+    """`text` without reasoning, end-of-turn tokens, code fences' markers and Markdown."""
+    text = without_thought(text)
     # The checks before each pattern spare plain text, which is most text, a scan.
-    if "<" in text or "◁" in text:
-        text = _SPECIAL_TOKEN.sub("", without_thought(text))
+    if "<" in text:
+        text = _SPECIAL_TOKEN.sub("", text)
     if "`" in text or "~" in text:
         text = _STRUCK_OUT.sub("", _FENCE.sub("\n", text)).replace("`", "")
     text = _LINE_MARKUP.sub("\n", "\n" + text)

@@ -1,0 +1,49 @@
+"""Whether a text is in English, the one language that the object reader knows."""
+
+import re
+
+from sightcheck.reading.objects import english as en
+from sightcheck.reading.objects.vocabulary import coco_vocabulary
+
+_QUOTATION = re.compile(
+    r"""["“„«「][^"“”«»「」\n]{1,120}["”“»」]|(?<!\w)['‘][^'’\n]{1,80}['’](?!\w)"""
+)
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\W\d_\u3040-\u9fff]+")
+_LONG_PHRASE = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]+ ){4}[^\W\d_]")
+_LAST_LATIN_LETTER = "\u024f"
+
+# Small words of English that other languages have too
+_SHARED = en.word_set("a an as be by do had has her his in is my no of on over so to was will")
+_ENGLISH = (en.FUNCTION_WORDS | en.word_set("it he she they not shows picture")) - _SHARED
+# The commonest words of the languages in Latin script, less those that English has
+_FOREIGN = en.word_set("""
+    le la les un une des du de et est sont dans sur avec il elle au aux sous deux qui que ce cette
+    el los las una unos unas y en con del es hay se al por para sobre junto dos imagen muestra
+    um uma uns em na os da com e ao imagem uno gli di che della nel nella sul sulla sono tavolo
+    der das den dem ein eine einem einen einer und ist sind auf mit im zwei neben zeigt bild vor von
+    het een op met zijn er naast twee staat ett och og ved med det som til av af
+    w z jest oraz obok przy je ve jsou si pe este cu egy az ja ovat bir ile var
+    yang dan ada dengan sebuah seekor seorang ini atas ang ng mga sa ya wa kwenye katika
+""")
+_LEAST_SHARE = 0.08  # Sentences with less English than this are in a language not listed here.
+
+
+def is_english(text: str) -> bool:
+    """Whether most of `text`, quotations aside, is English. A bare list of nouns passes."""
+    unquoted = _QUOTATION.sub(" ", text).lower()
+    words = _WORD.findall(unquoted) or _WORD.findall(text.lower())
+    english: float = sum(map(_ENGLISH.__contains__, words))
+    if english > len(words) / 5 and unquoted.isascii():  # Most captions need no closer look.
+        return True
+    objects = coco_vocabulary().phrases
+    foreign = 0.0
+    for word in words:
+        if word in _FOREIGN:
+            foreign += 1
+        elif not word.isascii():
+            foreign += 1 if word[0] > _LAST_LATIN_LETTER else 0.5  # English has "café".
+        elif word in _SHARED or word in objects or word in en.COLOURS or word.endswith("ing"):
+            english += 0.5
+    if foreign > english:
+        return False
+    return english >= _LEAST_SHARE * len(words) or not _LONG_PHRASE.search(unquoted)

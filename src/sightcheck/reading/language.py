@@ -42,8 +42,10 @@ def is_english(text: str) -> bool:
             foreign += 1
         elif not word.isascii():
             foreign += 1 if word[0] > _LAST_LATIN_LETTER else 0.5  # English has "café".
-        elif word in _SHARED or word in objects or word in en.COLOURS or word.endswith("ing"):
+        elif word in _SHARED:
             english += 0.5
-    if foreign > english:
+        elif word in objects or word in en.COLOURS or word.endswith("ing"):
+            english += 0.4  # "Un bus orange" is French.
+    if foreign > max(english, 0.5):
         return False
     return english >= _LEAST_SHARE * len(words) or not _LONG_PHRASE.search(unquoted)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
-from sightcheck.core.metric import Better
+from sightcheck.core.metric import Better, Metric
 from sightcheck.core.model import Finish
 from sightcheck.core.questions import gist
 
@@ -26,15 +28,20 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Scale:
-    low: float
-    high: float | None  # None is unbounded
+    low: float | None  # None is unbounded
+    high: float | None
     better: Better
+
+    @classmethod
+    def of(cls, metric: Metric) -> Scale:
+        low, high = (end if math.isfinite(end) else None for end in metric.bounds)
+        return cls(low, high, metric.better)
 
     def show(self, value: float | None, signed: bool = False) -> str:
         """A value with the digits that papers give on this scale."""
         if value is None:
             return "-"
-        top = self.high or 100
+        top = 1 if self.low is None else self.high or 100  # unbounded both ways: a z-score
         digits = 3 if top <= 1 else 2 if top <= 10 else 1
         return f"{round(value, digits) + 0.0:{'+' if signed else ''}.{digits}f}"
 
@@ -116,6 +123,12 @@ class Run:
     group: str = ""  # the name that it shares with the runs that differ from it only in seed
     condition: Mapping[str, Any] = field(default_factory=dict)  # in a study: model, seed and so on
     control_of: str = ""  # the group that it is a control for
+    folder: Path | None = None
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The benchmarks that were begun and have no result."""
+        return [name for name in self.settings if name not in self.results]
 
 
 @dataclass(frozen=True)

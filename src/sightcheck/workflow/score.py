@@ -44,6 +44,20 @@ def score_answers(
     return result
 
 
+def score_dataset(
+    benchmark: Benchmark[Any],
+    dataset: Dataset,
+    answers: Mapping[str, Answer],
+    judge: Model | None,
+    out: Path,
+) -> Result:
+    """Score answers into an output folder that the caller holds and has begun."""
+    result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
+    result = beside_published(result, benchmark, dataset, answers)
+    save(out, benchmark, dataset, answers, result)
+    return result
+
+
 def judge_for(benchmark: Benchmark[Any], model: Model | None) -> "ModelJudge | None":
     if model is None or benchmark.judging == "never":
         return None

@@ -90,6 +90,7 @@ class Reply:
     # Tokens went on reasoning that is not in `text`. Reasoning that is there keeps its markup,
     # opening tag included. Either way, a reply that ran out of tokens has the finish cut_off.
     reasoned: bool = False
+    finish_known: bool = True  # false if an ok reply may as well have run out of tokens
 
 
 class Model(ABC):
@@ -107,6 +108,9 @@ class Model(ABC):
     # Models with one pool differ only in how they decode. Any of them answers the requests of all,
     # each by its `spec`, and so looks at a medium once for them all.
     pool: str | None = None
+    # False if a chat template that it cannot see may open the reasoning, so that a reply has none
+    # of its markup until it ends.
+    marks_thought: bool = True
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec

@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.result import Outcome, Result, Run
 from sightcheck.core.secrets import without_secrets
 from sightcheck.core.version import __version__
 from sightcheck.files.atomic import cannot_write, json_text, write_jsonl, write_text
+from sightcheck.files.study import STUDY, read_study, reading
 
 FORMAT = 1
 ANSWERS = "answers.jsonl"
 IDS = "ids.txt"
 REPORT = "report.html"
-STUDY = "study.json"
 
 _LIBRARIES = ("numpy", "PIL", "torch", "transformers", "peft", "av", "nltk", "openai", "anthropic")
 
@@ -89,41 +89,57 @@ def write_result(folder: Path, result: Result) -> None:
     write_text(folder / result.benchmark / "result.json", json_text(result.to_json()))
 
 
-def open_run(folder: Path, name: str | None = None) -> Run:
+def open_run(folder: Path, name: str | None = None, unfinished: bool = False) -> Run:
+    """With `unfinished`, a run that has no result yet is no error."""
     settings = _manifest(folder)["settings"]
     finished = [b for b in settings if (folder / b / "result.json").is_file()]
-    if not finished:
-        raise SightcheckError(f"{folder} has no result yet. Run its command again to finish it.")
+    if not finished and not unfinished:
+        raise _no_result(folder)
     results = {benchmark: _read_result(folder / benchmark) for benchmark in finished}
-    return Run(name or folder.resolve().name, settings, results)
+    return Run(name or folder.resolve().name, settings, results, folder=folder)
 
 
-def open_runs(folders: list[Path]) -> list[Run]:
+def open_runs(folders: list[Path], unfinished: bool = False) -> list[Run]:
     """Several runs, each named by its folder, or by its path where folders share a name.
 
-    A study stands for its conditions, the baseline first.
+    A study stands for its conditions, the baseline first. Those that have no result yet are
+    left out with a warning, unless `unfinished` asks for them.
     """
     names = [folder.resolve().name for folder in folders]
     runs = []
-    for folder, name in zip(folders, names, strict=True):
+    for folder, own in zip(folders, names, strict=True):
+        name = own if names.count(own) == 1 else str(folder)
         if (folder / STUDY).is_file():
-            runs += _open_study(folder)
+            runs += _open_study(folder, f"{name}/" * (len(folders) > 1), unfinished)
         else:
-            runs.append(open_run(folder, name if names.count(name) == 1 else str(folder)))
+            runs.append(open_run(folder, name, unfinished))
     return runs
 
 
-def _open_study(folder: Path) -> list[Run]:
-    with _reading(folder / STUDY):
-        return [
-            replace(
-                open_run(folder / entry["folder"], entry["folder"]),
-                group=entry["name"],
-                condition=entry["condition"],
-                control_of=entry.get("control_of", ""),
-            )
-            for entry in json.loads((folder / STUDY).read_bytes())["conditions"]
-        ]
+def _open_study(folder: Path, prefix: str, unfinished: bool) -> list[Run]:
+    runs = []
+    for entry in read_study(folder):
+        place, name = folder / entry.folder, prefix + entry.folder
+        begun = (place / "run.json").is_file()
+        run = open_run(place, name, unfinished=True) if begun else Run(name, {}, {}, folder=place)
+        of = entry.control_of and prefix + entry.control_of
+        runs.append(
+            replace(run, group=prefix + entry.name, condition=entry.condition, control_of=of)
+        )
+    if unfinished:
+        return runs
+    if not runs or not runs[0].results:  # no other may pass for the baseline
+        raise _no_result(folder)
+    if lacking := [r.name for r in runs if not r.results or len(r.results) < len(r.settings)]:
+        log.warning(
+            "%s is unfinished: results of %s are missing. Run its command again to finish it.",
+            *(folder, some(lacking)),
+        )
+    return [run for run in runs if run.results]
+
+
+def _no_result(folder: Path) -> SightcheckError:
+    return SightcheckError(f"{folder} has no result yet. Run its command again to finish it.")
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -133,7 +149,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
             f"{folder} is not an output folder: it has no run.json. Give the --out of `run` or "
             "`score`."
         )
-    with _reading(path):
+    with reading(path):
         manifest: dict[str, Any] = json.loads(path.read_bytes())
         if manifest["format"] > FORMAT:
             raise SightcheckError(
@@ -145,22 +161,11 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _read_result(folder: Path) -> Result:
-    with _reading(folder / "items.jsonl"), (folder / "items.jsonl").open("rb") as lines:
+    with reading(folder / "items.jsonl"), (folder / "items.jsonl").open("rb") as lines:
         items = [Outcome(**json.loads(line)) for line in lines if line.strip()]
-    with _reading(folder / "result.json"):
+    with reading(folder / "result.json"):
         result = Result.from_json(json.loads((folder / "result.json").read_bytes()), items)
-    with _reading(folder / "items.jsonl"):
+    with reading(folder / "items.jsonl"):
         if len(items) != result.counts["items"]:
             raise ValueError(f"{len(items):,} rows for {result.counts['items']:,} items")
     return result
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise SightcheckError(
-            f"{path} is damaged ({type(error).__name__}: {error}). Delete it and run the command "
-            "that made it again; the answers are kept."
-        ) from error

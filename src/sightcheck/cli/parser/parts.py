@@ -1,15 +1,41 @@
 """What several commands' grammars share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+import sys
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-SHOWABLE = ("wrong", "unparsed", "failed", "missing", "differing")
+SHOWABLE = ("wrong", "unparsed", "failed", "missing", "differing", "confident")
+
+
+class Single(Action):
+    """A flag that holds one value. `given` lists those that the user gave, by destination."""
+
+    def __call__(self, _: ArgumentParser, args: Namespace, value: Any, flag: Any = None) -> None:
+        given = vars(args).setdefault("given", set())
+        if flag and self.dest in given:
+            mend = " To sample with several, give `run --seeds 0,1`." * (self.dest == "seed")
+            _warn(f"{flag} holds one value and is given twice, so only the last counts.{mend}")
+        given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
+class _Pair(Action):
+    def __call__(self, _: ArgumentParser, args: Namespace, pair: Any, flag: Any = None) -> None:
+        earlier = getattr(args, self.dest)
+        if pair[0] in dict(earlier):
+            _warn(f"{flag} {pair[0]} is given twice, so only the last value counts.")
+        setattr(args, self.dest, [*earlier, pair])
+
+
+def _warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)  # parsing comes before the log is set up
 
 
 def command(commands: Any, name: str, function: str, summary: str) -> ArgumentParser:
     parser: ArgumentParser = commands.add_parser(
         name, help=summary, description=summary, allow_abbrev=False
     )
+    parser.register("action", None, Single)
     parser.set_defaults(command=function)
     return parser
 
@@ -25,7 +51,7 @@ def pairs(parser: Any, name: str, form: str, summary: str) -> None:
             raise ArgumentTypeError(f"{text!r} is not {form}")
         return key.strip(), value
 
-    parser.add_argument(name, type=pair, action="append", default=[], metavar=form, help=summary)
+    parser.add_argument(name, type=pair, action=_Pair, default=[], metavar=form, help=summary)
 
 
 def add_sources(parser: Any) -> None:

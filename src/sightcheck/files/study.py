@@ -1,0 +1,50 @@
+"""study.json: the conditions of a study, the baseline first, each in a folder of its own."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sightcheck.core.errors import SightcheckError
+from sightcheck.files.atomic import json_text, write_text
+
+STUDY = "study.json"
+
+
+@dataclass(frozen=True)
+class StudyEntry:
+    folder: str  # an ordinary output folder, inside the study's
+    name: str  # shared by the conditions that differ only in seed
+    condition: Mapping[str, Any]  # the model, and the seed, step, control and swept keys
+    control_of: str = ""  # the name of the conditions that it is a control for
+
+
+def read_study(study: Path) -> list[StudyEntry]:
+    with reading(study / STUDY):
+        return [
+            StudyEntry(str(e["folder"]), e["name"], dict(e["condition"]), e.get("control_of", ""))
+            for e in json.loads((study / STUDY).read_bytes())["conditions"]
+        ]
+
+
+def write_study(study: Path, entries: Sequence[StudyEntry]) -> None:
+    write_text(study / STUDY, json_text({"conditions": [vars(entry) for entry in entries]}))
+
+
+def add_to_study(study: Path, entry: StudyEntry) -> None:
+    """Add a condition after the others, or in the place of the one that has its folder."""
+    earlier = read_study(study) if (study / STUDY).is_file() else []
+    write_study(study, list({each.folder: each for each in (*earlier, entry)}.values()))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise SightcheckError(
+            f"{path} is damaged ({type(error).__name__}: {error}). Delete it and run the command "
+            "that made it again; the answers are kept."
+        ) from error

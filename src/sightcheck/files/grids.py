@@ -34,6 +34,9 @@ def grid_records(path: Path, grid: Iterable[Line], known: Collection[str]) -> It
         start = max(range(len(top)), key=lambda n: (_width(top[n][1]), -n))
     header_number, header = top[start]
     names = [column(as_text(cell)) for cell in header]
+    spelled = [
+        as_text(cell).strip() if name else "" for cell, name in zip(header, names, strict=True)
+    ]
     for name in names:
         if name in known and names.count(name) > 1:
             raise SightcheckError(
@@ -46,8 +49,8 @@ def grid_records(path: Path, grid: Iterable[Line], known: Collection[str]) -> It
                 "Put quotes round text that holds the separator."
             )
         if list(cells) != list(header):  # files joined with cat repeat their header
-            record = dict.fromkeys(names, "")
-            record.update((n, c) for n, c in zip(names, cells, strict=False) if c is not None)
+            record = dict.fromkeys(spelled, "")
+            record.update((n, c) for n, c in zip(spelled, cells, strict=False) if c is not None)
             record.pop("", None)
             yield f"row {number}", record
 

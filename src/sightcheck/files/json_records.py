@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core import limits
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.files.rows import column
 from sightcheck.files.text import read_text, too_large
 
@@ -17,7 +17,7 @@ Record = tuple[str, Mapping[Any, Any]]  # its place in the file, and its cells
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder(strict=False)
 _NESTED = (dict, list)
-_WRAPPERS = ("annotations", "logs", "sentences", "data", "results", "rows")
+_WRAPPERS = ("annotations", "logs", "sentences", "data", "results", "rows", "samples")
 
 
 def read_json(path: Path) -> Any:
@@ -31,7 +31,7 @@ def json_records(path: Path, lines: Iterator[str], known: Collection[str]) -> It
     values = _values(path, lines)
     first = list(islice(values, 2))
     if len(first) == 1 and isinstance(first[0][1], dict):
-        first = [(first[0][0], _unwrap(first[0][1], known))]
+        first = [(first[0][0], _unwrap(path, first[0][1], known))]
     for line, value in chain(first, values):
         if isinstance(value, list):
             for number, entry in enumerate(value, 1):
@@ -74,22 +74,50 @@ def _values_in(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
         yield line, value
 
 
-def _unwrap(whole: dict[str, Any], known: Collection[str]) -> Any:
+def _unwrap(path: Path, whole: dict[str, Any], known: Collection[str]) -> Any:
     """The records of a file that is one object; the object itself if it is the only record."""
     values = list(whole.values())
     if isinstance(whole.get("columns"), list) and _all(whole.get("data"), list):
         return [dict(zip(whole["columns"], cells, strict=False)) for cells in whole["data"]]
-    if any(column(key) in known for key in whole):
-        if _all(values, dict):  # pandas writes column by column
-            return [{key: cells.get(n) for key, cells in whole.items()} for n in values[0]]
-        if not _all(values, list) and not any(_all(whole.get(key), dict) for key in _WRAPPERS):
+    if _is_record(whole, known):
+        if _all(values, dict) and not any(_is_table(value, known) for value in values):
+            numbers = dict.fromkeys(chain.from_iterable(values))  # pandas writes column by column
+            return [{key: cells.get(n) for key, cells in whole.items()} for n in numbers]
+        if _all(values, list) and len(set(map(len, values))) == 1 and not _all(values[0], dict):
+            return [dict(zip(whole, cells, strict=True)) for cells in zip(*values, strict=True)]
+        is_wrapper = any(_is_table(whole.get(key), known) for key in _WRAPPERS)
+        if not (is_wrapper or _all(values, list) or _all(values, dict)):
             return whole
-    lists = [value for key in (*_WRAPPERS, *whole) if _all(value := whole.get(key), dict)]
-    if lists:
-        return lists[0]
+    tables = {key: value for key, value in whole.items() if _is_table(value, known)}
+    tables = tables or {key: value for key, value in whole.items() if _all(value, dict)}
+    if not tables:
+        return _keyed(whole)
+    if wrapper := next((key for key in _WRAPPERS if key in tables), None):
+        if others := [key for key in tables if key not in (wrapper, "images")]:
+            log.warning("%s: %s was read, and not %s.", path, wrapper, some(others, 12))
+        return _keyed(tables[wrapper])
+    if len(tables) == 1:
+        return _keyed(*tables.values())
+    # Tables side by side are parts of one, each under its name.
+    return [{"group": key, **row} for key, table in tables.items() for row in _keyed(table)]
+
+
+def _is_record(value: Any, known: Collection[str]) -> bool:
+    return isinstance(value, dict) and any(column(key) in known for key in value)
+
+
+def _is_table(value: Any, known: Collection[str]) -> bool:
+    """Whether it is records, in a list or each under a key."""
+    entries = list(value.values()) if isinstance(value, dict) else value
+    return _all(entries, dict) and _is_record(entries[0], known)
+
+
+def _keyed(table: list[Any] | dict[str, Any]) -> list[Any]:
+    if isinstance(table, list):
+        return table
     return [
         {"id": key, **(value if isinstance(value, dict) else {"value": value})}
-        for key, value in whole.items()
+        for key, value in table.items()
     ]
 
 

@@ -4,7 +4,7 @@ import ast
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,8 @@ _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0{1,2})?")
 _IMAGE_SUFFIX = re.compile(r"\.(?:jpe?g|png|webp|gif|bmp|tiff?|txt)$")
 _COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_")
 _LONGEST_NUMBER = 40
+_STEP = re.compile(r"[^.\[\]]+")
+_ABSENT = object()
 
 
 @lru_cache(maxsize=4096)
@@ -46,6 +48,16 @@ def identifier(value: Any) -> str:
     return number[1] if number else text
 
 
+def parsed(text: str) -> Any:
+    """The list or mapping that a flat table holds as JSON or as Python prints it, or None."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(text.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return None
+
+
 def base_name(path: str) -> str:
     return path.strip().replace("\\", "/").rpartition("/")[2]
 
@@ -64,10 +76,13 @@ class Row:
     `--field` beats the others.
     """
 
-    __slots__ = ("cells", "fields", "mapped", "place", "source")
+    __slots__ = ("cells", "fields", "mapped", "names", "place", "source")
 
     def __init__(self, cells: Mapping[Any, Any], source: str, place: str, fields: Fields) -> None:
-        self.cells = dict(zip(_columns(tuple(cells)), cells.values(), strict=True))
+        self.names = tuple(cells)  # as the file spells them
+        self.cells = dict(zip(_columns(self.names), cells.values(), strict=True))
+        if len(self.cells) < len(cells):  # of `id` and `_id`, the plain one is meant
+            self.cells.update((name, cells[name]) for name in self.names if name in self.cells)
         self.source = source
         self.place = place
         self.fields = fields
@@ -76,6 +91,16 @@ class Row:
     @property
     def where(self) -> str:
         return f"{self.source}, {self.place}"
+
+    def own_name(self, name: str) -> str:
+        """What the file, or the user's --field, calls a field."""
+        key = column(name)
+        if self.fields and (key in self.mapped or key not in self.cells):
+            return next(
+                (theirs for ours, theirs in self.fields.items() if column(ours) == key), name
+            )
+        keys = _columns(self.names)
+        return str(self.names[keys.index(key)]) if key in keys else name
 
     def has(self, *names: str) -> bool:
         keys = _columns(names)
@@ -116,19 +141,19 @@ class Row:
         value = self.get(*names)
         if not isinstance(value, str) or value.lstrip()[0] not in "[{":
             return value
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return parse(value.strip())
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+        if (structure := parsed(value)) is not None:
+            return structure
         raise self.error(f"its {names[0]} is not valid JSON: {value[:60]!r}. Mend the cell.")
 
     def error(self, cause_and_mend: str) -> SightcheckError:
         return SightcheckError(f"{self.where}: {cause_and_mend}")
 
     def lacks(self, name: str) -> SightcheckError:
-        return self.error(
-            f"no {name} among its fields ({some(self.cells, 12)}). "
+        return self.error(self.lack_of(name))
+
+    def lack_of(self, name: str) -> str:
+        return (
+            f"no {name} among its fields ({some(self.names, 12)}). "
             f"If it goes by another name, say so with --field {name}=NAME."
         )
 
@@ -138,17 +163,13 @@ class Row:
         self.fields.wanted.update(keys)
         return self.cells if self.mapped.keys().isdisjoint(keys) else self.mapped
 
-    def _take(self, names: Iterable[object]) -> dict[str, Any]:
+    def _take(self, cells: Mapping[Any, Any]) -> dict[str, Any]:
         """Move the user's fields out of `cells`, where they could be taken for something else."""
         fields, taken = self.fields, {}
-        fields.present.update(dict.fromkeys(names))
+        fields.present.update(dict.fromkeys(cells))
         for ours, theirs in fields.items():
-            outer, _, inner = theirs.partition(".")
-            nested = self.cells.get(column(outer))
-            if column(theirs) in self.cells:
-                taken[column(ours)] = self.cells[column(theirs)]
-            elif isinstance(nested, Mapping) and inner in nested:
-                taken[column(ours)] = nested[inner]
+            if (value := _reach(cells, theirs)) is not _ABSENT:
+                taken[column(ours)] = value
         fields.found.update(ours for ours in fields if column(ours) in taken)
         for theirs in fields.values():
             self.cells.pop(column(theirs), None)
@@ -167,6 +188,28 @@ def check_fields(fields: Fields) -> None:
         if column(ours) not in fields.wanted:
             log.warning("--field %s=%s has no effect: no %s is read here.", ours, theirs, ours)
             fields.wanted.add(column(ours))  # a Scorer says so once
+
+
+def _reach(value: Any, path: str) -> Any:
+    """What lies at a path such as `rounds.0.reply` or `rounds[-1].reply`. A name may hold dots."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        value = parsed(value)
+    if isinstance(value, Mapping) and (whole := _entry(value, path)) is not _ABSENT:
+        return whole
+    if not (step := _STEP.search(path)):
+        return _ABSENT
+    inner, rest = _entry(value, step[0]), path[step.end() :].lstrip("].")
+    return _reach(inner, rest) if rest else inner
+
+
+def _entry(value: Any, name: str) -> Any:
+    if isinstance(value, Mapping):
+        if name in value:
+            return value[name]
+        return next((value[key] for key in value if column(key) == column(name)), _ABSENT)
+    if isinstance(value, list) and re.fullmatch(r"-?\d+", name):
+        return value[int(name)] if -len(value) <= int(name) < len(value) else _ABSENT
+    return _ABSENT
 
 
 def _is_blank(value: Any) -> bool:

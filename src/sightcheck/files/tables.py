@@ -13,16 +13,17 @@ from sightcheck.core.errors import SightcheckError, require
 from sightcheck.core.fields import Fields
 from sightcheck.files.grids import delimited_grid, grid_records
 from sightcheck.files.json_records import Record, json_records
+from sightcheck.files.listing import files_under, outermost, tables_among, warn_left_out
 from sightcheck.files.rows import Row, column
 from sightcheck.files.text import open_bytes, read_lines
 
-TABLE_SUFFIXES = (".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
-_NOT_TABLES = (".", "~$", "dataset_info")  # hidden files, Excel's locks, Hugging Face's notes
+IN_MEMORY = "the rows given"  # what messages call rows that come from no file
 
 # Names that mark a header row, and tell a record from an object that wraps records.
 _FIELD_NAMES = """
     id index question_id image_id doc_id image image_path file_name video question prompt text
     label answer response prediction caption category split task objects utterance speaker emotion
+    qid custom_id pred output model_answer model_output gt_answer ground_truth
 """
 _JSON_START = re.compile(r'\{|\[\s*(?:[\[\]{"\d]|$)')
 
@@ -36,7 +37,7 @@ def read_rows(
         known = {column(name) for name in (*_FIELD_NAMES.split(), *fields.values())}
         name, records = str(source), _file_records(source, known)
     else:
-        name, records = "the rows given", _memory_records(source)
+        name, records = IN_MEMORY, _memory_records(source)
     empty = True
     for place, cells in records:
         if cells:
@@ -50,16 +51,10 @@ def table_files(path: Path) -> list[Path]:
     """A file itself, or the tables in a folder; those of its subfolders if it has none."""
     if not path.is_dir():
         return [path]
-    for pattern in ("*", "*/*"):
-        found = [
-            file
-            for file in sorted(path.glob(pattern))
-            if file.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
-            and not file.name.startswith(_NOT_TABLES)
-        ]
-        if found:
-            return found
-    raise SightcheckError(f"{path} holds no table ({', '.join(TABLE_SUFFIXES)}). Check the path.")
+    tables = tables_among(files_under(path), path)
+    used = outermost(tables)
+    warn_left_out(path, [file for file in tables if file not in used], "tables of this set")
+    return used
 
 
 def _memory_records(rows: Iterable[Mapping[str, Any]]) -> Iterator[Record]:

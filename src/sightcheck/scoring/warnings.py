@@ -1,6 +1,9 @@
 """Signs that a result is not what it seems."""
 
-from collections.abc import Mapping, Sequence
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import some
@@ -9,17 +12,31 @@ from sightcheck.core.result import Outcome
 _MANY_UNPARSED = 0.05
 _TOO_GOOD = 20  # answers that are all their labels, word for word
 _ENOUGH_TO_NOTICE = 5  # answers that are all the same
+_MANY_CUT = 0.1
+_PHRASE, _LOOP = 30, 4  # so many characters, so many times over, are a loop
+_ERROR_TEXT = re.compile(
+    r"\W*(?:(?:api|http|request|connection|server|inference|generation)[ _]?)?"
+    r"(?:error|exception|failed|failure|timeout|timed out)\b(?:\W*$|\s*[:\]>(-]| code| \d| occurred"
+    r"| (?:in|during|while|processing|generating|loading|calling|to|after)\b)"
+    r"|\W*(?:(?-i:[\w.]*[a-zI](?:Error|Exception))\b|traceback \(most|an error (?:has )?occurred"
+    r"|cuda (?:error|out of memory)|rate limit|too many requests|internal server error"
+    r"|service unavailable|bad gateway|[45]\d\d (?:client|server|bad|too|internal|service)\b)",
+    re.IGNORECASE,
+)
+_TURN = re.compile(r"A(?:SSISTANT|ssistant):")
+_SENTENCE_END = re.compile(r"[.!?]\s")
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
 
 
-def warnings_about(outcomes: Sequence[Outcome], answers: Mapping[str, Answer]) -> list[str]:
-    warnings = []
+def warnings_about(
+    outcomes: Sequence[Outcome],
+    answers: Mapping[str, Answer],
+    folder: Path | None = None,
+    judged: bool = False,
+) -> list[str]:
+    """`folder` is where the result will lie; `judged` says that a judge was in use."""
     read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
-    unparsed = [outcome for outcome in read if outcome.status == "unparsed"]
-    if len(unparsed) > _MANY_UNPARSED * len(read):
-        warnings.append(
-            f"{len(unparsed):,} of {len(read):,} answers are unparsed, such as "
-            f"{(unparsed[0].response or '')[:60]!r}. `sightcheck show DIR unparsed` lists them."
-        )
+    warnings = [*_about_unparsed(read, answers, folder, judged), *_about_texts(read)]
     said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
     if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1:
         warnings.append(
@@ -43,3 +60,79 @@ def warnings_about(outcomes: Sequence[Outcome], answers: Mapping[str, Answer]) -
     if missing := [outcome for outcome in outcomes if outcome.status == "missing"]:
         warnings.append(f"{len(missing):,} answers are missing, such as {missing[0].id}.")
     return warnings
+
+
+def _about_unparsed(
+    read: Sequence[Outcome], answers: Mapping[str, Answer], folder: Path | None, judged: bool
+) -> Iterator[str]:
+    unparsed = [outcome for outcome in read if outcome.status == "unparsed"]
+    if len(unparsed) <= _MANY_UNPARSED * len(read):
+        return
+    sentences = [f"{len(unparsed):,} of {len(read):,} answers are unparsed, {_such_as(unparsed)}."]
+    if folder:
+        sentences.append(f"`sightcheck show {shlex.quote(str(folder))} unparsed` lists them.")
+    else:
+        sentences.append("With --out, `sightcheck show` can list them.")
+    if any(_is_closed(outcome) for outcome in unparsed):
+        if not any("answer_by" in answer.record for answer in answers.values()):
+            sentences.append(
+                "A run with --answer-by constrained or --answer-by likelihood allows only valid "
+                "answers."
+            )
+        if not judged:
+            sentences.append("--judge has a model read those that the rules cannot.")
+    yield " ".join(sentences)
+
+
+def _about_texts(read: Sequence[Outcome]) -> Iterator[str]:
+    """Each of these makes a model seem to make up less than it does."""
+    if errors := [o for o in read if _ERROR_TEXT.match((o.response or "")[:200])]:
+        yield (
+            f"{len(errors):,} of {len(read):,} answers look like error messages, "
+            f"{_such_as(errors)}. They were scored: make a failed call's response null."
+        )
+    if chats := [outcome for outcome in read if _TURN.search(outcome.response or "")]:
+        yield (
+            f"{len(chats):,} of {len(read):,} answers hold turns of a chat, such as {chats[0].id}. "
+            "All their text was scored: decode only the new tokens, and stop at the turn's end."
+        )
+    free = [outcome for outcome in read if not _is_closed(outcome)]
+    if loops := [outcome for outcome in free if _loops(outcome.response or "")]:
+        yield (
+            f"{len(loops):,} of {len(free):,} answers repeat themselves in a loop, such as "
+            f"{loops[0].id}. What is repeated counts each time, which can flatter the score."
+        )
+    cut = [outcome for outcome in free if _ends_mid_sentence(outcome)]
+    if len(cut) > _MANY_CUT * len(free):
+        yield (
+            f"{len(cut):,} of {len(free):,} answers end mid-sentence, such as {cut[0].id} "
+            f"({'...' + (cut[0].response or '').rstrip()[-30:]!r}). Saying less flatters the "
+            "score: compare only runs with the same token limit."
+        )
+
+
+def _such_as(outcomes: Sequence[Outcome]) -> str:
+    return f"such as {(outcomes[0].response or '')[:60]!r}"
+
+
+def _is_closed(outcome: Outcome) -> bool:
+    """Whether the answer is one of a few labels, as against a free description."""
+    is_label = isinstance(outcome.truth, str) and " " not in outcome.truth
+    return is_label or (outcome.status == "unparsed" and isinstance(outcome.truth, dict))
+
+
+def _loops(text: str) -> bool:
+    if len(text) < _PHRASE * _LOOP:
+        return False
+    phrases = (text[-_PHRASE:], text[len(text) // 2 :][:_PHRASE])
+    return any(text.count(phrase) >= _LOOP for phrase in phrases)
+
+
+def _ends_mid_sentence(outcome: Outcome) -> bool:
+    if outcome.finish in ("ok", "cut_off"):
+        return outcome.finish == "cut_off"
+    text = (outcome.response or "").rstrip()
+    if not (text[-1:].isalnum() or text.endswith(",")):
+        return False
+    # A one-line caption or a list may well go without a full stop.
+    return bool(_SENTENCE_END.search(text)) and not _LIST_ITEM.match(text.rpartition("\n")[2])

@@ -1,0 +1,183 @@
+"""Which field of a file's rows holds the model's reply."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import Any
+
+from sightcheck.benchmarks.answers.layouts import CHATS
+from sightcheck.benchmarks.answers.replies import ends_with_reply, failure_in, is_chat
+from sightcheck.core.errors import SightcheckError, some
+from sightcheck.core.questions import gist
+from sightcheck.files.rows import Row, as_text, column
+
+LABELS = (
+    *("label", "ground_truth", "gt_answer", "gt", "gold", "gold_answer", "gt_label", "gt_ans"),
+    *("true_label", "correct_answer", "answer", "target", "labels", "answers"),
+)
+
+_SAID = "response|reply|output|prediction|completion|generation"
+_TEXT = "text|caption|answer|ans|description"
+# Names, from the surest down. Fields of one rank are rivals.
+_RANKS = tuple(
+    re.compile(names)
+    for names in (
+        "filteredresps",
+        f"response|prediction|predict|completion|reply|generation|model({_SAID}|{_TEXT}|pred)"
+        f"|(pred|predicted|gen|generated)({_SAID}|{_TEXT})",
+        rf"\w*({_SAID})(s|text|\d+)?|output({_TEXT})|generated|hypothesis|choices|candidates",
+        r"pred|preds|predicted|(pred|predicted)label|result",
+        r"text|ans|content|message|\w*(caption|description)",
+        rf"\w*answer|answertext|value|{'|'.join(CHATS)}",
+    )
+)
+_GUESSED, _BARE = 3, 5  # from the first rank on, `text` is a rival; the second may be a label
+_NOT_THE_MODELS = re.compile(
+    "gt|gold|ground|true|ref|target|expected|correct|human|coco|judge|is[a-z]|has|num|max|len"
+)
+_MAPPABLE = (  # the names that --field takes for the reply
+    *("response", "prediction", "caption", "modeloutput", "modelresponse", "modelanswer"),
+    *("filteredresps", "predanswer", "generatedtext", "output"),
+)
+_MAY_BE_DIGITS = re.compile(r"response|output|text|value|ans(wer)?|(model)?pred\w*|model\w+")
+_LABEL_LIKE = re.compile(r"\W*(yes|no|true|false|[a-h]|-?\d|unknown|unsure|none|)\W*", re.I)
+_OPENS_LIKE_AN_ANSWER = re.compile(r"\W*(yes|no)\b|\(?(?-i:[A-H])([.):]|$)", re.I)
+_VERDICT = re.compile(
+    r"(in)?correct|right|wrong|pass(ed)?|fail(ed)?|success|ok|[tf][pn]|true|false", re.I
+)
+_REQUEST = re.compile(r"\W*(<image>\s*)?((please )?describe\b|(is|are) there [^?]*\?)", re.I)
+_SAMPLE = 200  # rows
+
+
+class NoReplies(SightcheckError):
+    """The file holds something else, such as scores or questions."""
+
+    def __init__(self, row: Row, cause_and_mend: str) -> None:
+        super().__init__(f"{row.where}: {cause_and_mend}")
+
+
+def reply_fields(rows: Sequence[Row]) -> list[str | None]:
+    """Each row's field, or None if it has none. Files that were joined may differ in it."""
+    if mapped := next((n for n in _MAPPABLE if n in map(column, rows[0].fields)), None):
+        if any(mapped in row.mapped for row in rows):
+            return [
+                mapped if row.has(mapped) else "response" if row.has("response") else None
+                for row in rows
+            ]
+        if mapped == "response" and not any(row.has("response") for row in rows):
+            raise NoReplies(
+                rows[0],
+                f"it has no field {rows[0].own_name(mapped)!r}, only {some(rows[0].names, 12)}. "
+                "Correct --field.",
+            )
+    shapes = dict.fromkeys((*row.cells, *row.mapped) for row in rows)
+    names = list(dict.fromkeys(chain.from_iterable(shapes)))
+    _refuse_numbered(rows, names)
+    chosen = []
+    while field := _best(rows, names):
+        chosen.append(field)
+        # What stands beside the reply in some rows is not the reply in those that lack one.
+        beside = {name for shape in shapes if field in shape for name in shape}
+        names = [name for name in names if name not in beside]
+    if not chosen and not all(failure_in(row.cells) for row in rows):
+        raise NoReplies(rows[0], rows[0].lack_of("response"))
+    if len(shapes) == 1:
+        return [chosen[0] if chosen else None] * len(rows)
+    return [next((field for field in chosen if row.has(field)), None) for row in rows]
+
+
+def _best(rows: Sequence[Row], names: Sequence[str]) -> str | None:
+    ranks = {
+        n: rank for n in names if (rank := _rank(n)) is not None and _could_be(n, _values(rows, n))
+    }
+    if "text" in ranks and len(ranks) > 1 and _are_prompts(_values(rows, "text")):
+        del ranks["text"]
+    if not ranks:
+        return None
+    top = min(ranks.values())
+    rivals = [n for n, rank in ranks.items() if rank == top or (n == "text" and top == _GUESSED)]
+    if top == _BARE and not any(column(label) in names for label in LABELS if label != "answer"):
+        rivals += [n for n in names if n not in ranks and _answer_like(n, _values(rows, n))]
+    elif top != _BARE:  # beside prose, a bare yes or B is what a script made of it
+        rivals = [n for n in rivals if not _are_labels(_values(rows, n))] or rivals
+    rivals = [n for n in rivals if any(_values(rows, n))] or rivals
+    best, *others = sorted(rivals, key=lambda n: (n not in ranks, n not in _MAPPABLE[:2], n))
+    if "response" in others:
+        best, others = "response", [n for n in rivals if n != "response"]
+    for other in others:
+        if differing := next((row for row in rows if _differ(row, best, other)), None):
+            raise _unclear(differing, differing.own_name(best), differing.own_name(other))
+    return best
+
+
+def _rank(name: str) -> int | None:
+    if _NOT_THE_MODELS.match(name):
+        return None
+    return next((rank for rank, names in enumerate(_RANKS) if names.fullmatch(name)), None)
+
+
+def _values(rows: Sequence[Row], name: str) -> list[Any]:
+    return list(islice((v for row in rows if (v := row.get(name)) is not None), _SAMPLE))
+
+
+def _could_be(name: str, values: Sequence[Any]) -> bool:
+    if name in CHATS:
+        return any(is_chat(chat) and ends_with_reply(chat) for chat in values)
+    if name in ("choices", "candidates"):  # an API's, not a question's options
+        firsts = (value[0] for value in values if isinstance(value, list) and value)
+        return any(
+            isinstance(e, dict) and e.keys() & {"message", "content", "index"} for e in firsts
+        )
+    if not values:  # every call failed, or a column was never filled
+        return _rank(name) in (0, 1) or bool(_MAY_BE_DIGITS.fullmatch(name)) or name == "caption"
+    if name == "value":
+        return any(isinstance(v, str) or v in (0, 1) for v in values) and not any(
+            isinstance(v, float) and v % 1 for v in values
+        )
+    return (
+        bool(_MAY_BE_DIGITS.fullmatch(name))
+        or _rank(name) in (0, 1)
+        or any(
+            isinstance(v, list | dict)
+            or (isinstance(v, str) and not _VERDICT.fullmatch(v) and not v.isdigit())
+            for v in values
+        )
+    )
+
+
+def _are_prompts(texts: Sequence[Any]) -> bool:
+    """Whether a `text` field holds what was asked, as it does in many question files."""
+    return all(_REQUEST.match(text) or gist(text).endswith("?") for text in map(as_text, texts))
+
+
+def _are_labels(values: Sequence[Any]) -> bool:
+    return all(_LABEL_LIKE.fullmatch(as_text(value)) for value in values)
+
+
+def _answer_like(name: str, values: Sequence[Any]) -> bool:
+    """Whether a field of an unknown name could be the reply, and `answer` its label."""
+    opening = sum(isinstance(v, str) and bool(_OPENS_LIKE_AN_ANSWER.match(v)) for v in values)
+    return not _NOT_THE_MODELS.match(name) and opening > len(values) / 2
+
+
+def _differ(row: Row, first: str, second: str) -> bool:
+    """Two fields agree if one holds the other, as a reply does before and after tidying."""
+    short, long = sorted((row.text(first) or "", row.text(second) or ""), key=len)
+    if _rank(first) == _BARE:
+        return bool(short) and short != long
+    return not re.search(rf"(?<!\w){re.escape(short.rstrip('.'))}", long, re.IGNORECASE)
+
+
+def _refuse_numbered(rows: Sequence[Row], names: Sequence[str]) -> None:
+    """`response_512` beside `response` is another length or another try, even in other rows."""
+    for name in names:
+        if (plain := name.rstrip("0123456789")) != name and plain in names and _rank(plain) == 1:
+            row = next(row for row in rows if row.has(name))
+            raise _unclear(row, row.own_name(plain), row.own_name(name))
+
+
+def _unclear(row: Row, first: str, second: str) -> SightcheckError:
+    return row.error(
+        f"the model's answer could be in {first} or in {second}. "
+        "Say which with --field response=NAME."
+    )

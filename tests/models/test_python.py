@@ -56,9 +56,10 @@ def test_a_callable_can_take_all_of_an_images_prompts(command):
     ],
 )
 def test_a_fault_in_the_callable_is_a_failed_call(command, body, error):
-    done = sightcheck(*command(f"def answer(image, prompt):\n    return {body}"), status=3)
-    assert (done.json["counts"]["failed"], done.values["f1"]) == (12, None)
-    assert error in read_lines(Path("out/pope/answers.jsonl"))[0]["error"]
+    first = "calls = []\ndef answer(image, prompt):\n    calls.append(1)\n"
+    done = sightcheck(*command(f"{first}    return {body} if calls[1:] else 'No'"), status=3)
+    assert done.json["counts"]["failed"] == 9  # the first call serves three equal questions
+    assert error in read_lines(Path("out/pope/answers.jsonl"))[-1]["error"]
 
 
 @pytest.mark.parametrize(

@@ -280,17 +280,15 @@ list(model.answer([Group(None, [Request("a", "a", 1)])]))
 
 
 @every_back_end
-def test_reasoning_that_uses_up_the_limit_is_explained_once(Server, caplog):
+def test_reasoning_that_uses_up_the_limit_is_reported(Server):
     def script(asked):
         return Say("Yes", reasoning=90) if asked.limit > 100 else Say(None, "cut_off", reasoning=13)
 
     with Server(script) as server:
-        replies = list(model_for(server).answer(questions(*"abc")))
+        reply = ask(model_for(server))
         mended = ask(model_for(server, reasoning_tokens=4096))
-    assert {(reply.text, reply.finish) for reply in replies} == {("", "cut_off")}
-    [warning] = caplog.messages
-    assert "reasoning_tokens=4096" in warning
-    assert (mended.text, mended.output_tokens) == ("Yes", 90 + OUTPUT_TOKENS)
+    assert (reply.text, reply.finish, reply.reasoned) == ("", "cut_off", True)
+    assert (mended.text, mended.output_tokens, mended.reasoned) == ("Yes", 90 + OUTPUT_TOKENS, True)
 
 
 @every_back_end

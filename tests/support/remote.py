@@ -22,9 +22,9 @@ def no_keys(monkeypatch):
             monkeypatch.delenv(name)
 
 
-def model_at(Server, url, name="any", concurrency=None, **args):
+def model_at(Server, url, name="any", concurrency=None, system=None, **args):
     kind = BACK_ENDS[Server]
-    return kind(ModelSpec(kind.__name__.lower(), name, args, url, concurrency))
+    return kind(ModelSpec(kind.__name__.lower(), name, args, url, concurrency, system=system))
 
 
 def model_for(server, **settings):

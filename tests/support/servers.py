@@ -71,6 +71,7 @@ class Raw:
     body: object  # bytes, or JSON
     code: int = 200
     headers: dict = field(default_factory=dict)
+    drip: float = 0.0  # seconds before each byte of the body
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -95,7 +96,9 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (usual | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(data)
+        for piece in [bytes([byte]) for byte in data] if reply.drip else [data]:
+            time.sleep(reply.drip)
+            self.wfile.write(piece)
 
     do_GET = do_POST
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import TYPE_CHECKING, Any
 
 from sightcheck.core.model import Finish
 from sightcheck.models.remote.endpoint import Service
+from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.media import Limits, Piece
 from sightcheck.models.remote.model import Remote
 from sightcheck.models.remote.settings import Settings
-from sightcheck.models.remote.wire import Call, Output, merged, tokens
+from sightcheck.models.remote.wire import Call, Output, merged, tokens, unless_error
 
 if TYPE_CHECKING:
     import anthropic
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 # The API has given up temperature, but models up to version 4.6 still take one.
 _OLDER = re.compile(r"claude-(3|[a-z]+-4(-[0-6])?(-\d{8})?$)")
 _FINISHES: dict[str, Finish] = {
+    "end_turn": "ok",
+    "stop_sequence": "ok",
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
     "refusal": "refused",
@@ -56,6 +60,7 @@ class Anthropic(Remote[Settings, "anthropic.Anthropic"]):
 
     def _send(self, client: anthropic.Anthropic, parts: list[Any], call: Call) -> str:
         optional = {
+            "system": self.spec.system or None,
             "temperature": call.temperature,
             "output_config": call.schema
             and {"format": {"type": "json_schema", "schema": call.schema}},
@@ -67,15 +72,18 @@ class Anthropic(Remote[Settings, "anthropic.Anthropic"]):
             extra_body=merged(optional, self.settings.body or {}),
         ).http_response.text
 
-    def _read(self, body: Any) -> Output:
+    def _read(self, reply: str) -> Output:
+        body = unless_error(json.loads(reply))
         blocks, usage = body["content"] or [], body.get("usage")
-        finish = _FINISHES.get(body["stop_reason"], "ok")
+        if (reason := body["stop_reason"]) in ("schema_enforcement_failed", "pause_turn"):
+            raise Fault(Kind.PASSING, f"the server gave up on the reply: {reason}")
+        finish = _FINISHES.get(reason)
         text = "".join(block["text"] or "" for block in blocks if block["type"] == "text")
         why = (body.get("stop_details") or {}).get("explanation") or text or "refusal"
         return Output(
             text="" if finish == "refused" else text,
             finish=finish,
-            error=str(why) if finish == "refused" else None,
+            error=str(why if finish == "refused" else reason),
             served_by=body.get("model"),
             input_tokens=tokens(
                 usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"

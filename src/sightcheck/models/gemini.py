@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 import time
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.media import Blob, Limits, Piece, encode
 from sightcheck.models.remote.model import Remote
 from sightcheck.models.remote.settings import Settings
-from sightcheck.models.remote.wire import Call, Output, tokens
+from sightcheck.models.remote.wire import Call, Output, tokens, unless_error
 
 if TYPE_CHECKING:
     import httpx2
@@ -25,7 +26,13 @@ if TYPE_CHECKING:
     from google.genai import types
 
 POLL_SECONDS = 0.5
-_FINISHES: dict[str, Finish] = {"STOP": "ok", "MAX_TOKENS": "cut_off", "CONTINUATION": "cut_off"}
+_UNSAID = "FINISH_REASON_UNSPECIFIED"
+_FINISHES: dict[str, Finish | None] = {
+    "STOP": "ok",
+    "MAX_TOKENS": "cut_off",
+    "CONTINUATION": "cut_off",
+    _UNSAID: None,
+}
 _BLOCKS = re.compile("SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|ARMOR")
 
 
@@ -111,6 +118,7 @@ class Gemini(Remote[GeminiSettings, "genai.Client"]):
             model=self.spec.name,
             contents=types.Content(role="user", parts=[*parts, types.Part(text=call.prompt)]),
             config=types.GenerateContentConfig(
+                system_instruction=self.spec.system or None,
                 max_output_tokens=call.limit,
                 temperature=call.temperature,
                 seed=call.seed,
@@ -123,24 +131,27 @@ class Gemini(Remote[GeminiSettings, "genai.Client"]):
         )
         return (response.sdk_http_response and response.sdk_http_response.body) or ""
 
-    def _read(self, body: Any) -> Output:
+    def _read(self, reply: str) -> Output:
+        body = unless_error(json.loads(reply))
         usage = body.get("usageMetadata")
-        finish: Finish
+        finish: Finish | None
         if reason := (body.get("promptFeedback") or {}).get("blockReason"):
             candidate, finish = {}, "refused"
         else:
             candidate = body["candidates"][0]
-            reason = candidate.get("finishReason") or "STOP"
+            reason = candidate.get("finishReason") or _UNSAID
             finish = "refused" if _BLOCKS.search(reason) else _FINISHES.get(reason, "failed")
         parts = (candidate.get("content") or {}).get("parts") or []
         text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
-        answered = finish in ("ok", "cut_off")
+        answered = finish in ("ok", "cut_off", None)
         return Output(
             text=text if answered else "",
             finish=finish,
-            error=None if answered else f"stopped by the service: {reason}",
+            error=reason if answered else f"stopped by the service: {reason}",
             served_by=body.get("modelVersion"),
             input_tokens=tokens(usage, "promptTokenCount"),
             output_tokens=tokens(usage, "candidatesTokenCount", "thoughtsTokenCount"),
-            reasoned=bool(tokens(usage, "thoughtsTokenCount")),
+            reasoned=bool(
+                tokens(usage, "thoughtsTokenCount") or any(p.get("thought") for p in parts)
+            ),
         )

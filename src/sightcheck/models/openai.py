@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.media import Limits, Piece, encode
 from sightcheck.models.remote.model import Remote
 from sightcheck.models.remote.settings import Settings
-from sightcheck.models.remote.wire import Call, Output, merged, tokens
+from sightcheck.models.remote.wire import Call, Output, Token, merged, tokens, unless_error
 
 if TYPE_CHECKING:
     import httpx2
@@ -22,13 +23,17 @@ if TYPE_CHECKING:
 
 # These take no temperature, and know the token limit only as max_completion_tokens.
 _REASONING = re.compile(r"(ft:|openai/)?(o\d|gpt-[5-9])")
-_FINISHES: dict[str, Finish] = {"length": "cut_off", "content_filter": "refused"}
+_STREAMS_ONLY = re.compile(r"qwen.*omni|qvq")  # as DashScope spells them
+_FINISHES: dict[str, Finish] = {"stop": "ok", "length": "cut_off", "content_filter": "refused"}
+_THOUGHTS = ("reasoning", "reasoning_content", "reasoning_details")
+_RIVALS = 20  # the most top_logprobs that OpenAI and vLLM give
 
 
 @dataclass(frozen=True)
 class OpenAISettings(Settings):
     video: bool = setting(False, "send a clip as a video_url part, not as frames")
     audio: bool = setting(False, "send a clip's sound as an input_audio part")
+    stream: bool | None = setting(None, "ask for a stream; by default, where the server needs it")
 
 
 class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
@@ -38,9 +43,12 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
     service = Service("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
     limits = Limits(request_bytes=50_000_000, images=500)
     sdk = ("openai", "openai")
+    caches_prefixes = True
+    can = Remote.can | {"confidence"}
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
+        self.marks_thought = self.endpoint.official
         optional: dict[MediaKind, bool] = {
             "file": self.settings.video,
             "sound": self.settings.audio,
@@ -79,37 +87,72 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
         older = call.max_tokens and not self.endpoint.official and self._takes_temperature()
         content = [*parts, self._part(call.prompt)] if parts else call.prompt
         structure = {"name": "reply", "strict": True, "schema": call.schema}
+        system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
+        if (stream := self.settings.stream) is None:
+            stream = not call.whole or bool(_STREAMS_ONLY.match(self.spec.name))
         body = {
             "model": self.spec.name,
-            "messages": [{"role": "user", "content": content}],
+            "messages": [*system, {"role": "user", "content": content}],
             "max_tokens" if older else "max_completion_tokens": call.limit,
             "temperature": call.temperature,
             "seed": call.seed,
             "response_format": call.schema and {"type": "json_schema", "json_schema": structure},
+            **({"logprobs": True, "top_logprobs": _RIVALS} if call.logprobs else {}),
+            **({"stream": True, "stream_options": {"include_usage": True}} if stream else {}),
         }
         body = merged(body, self.settings.body or {})
         return client.post("/chat/completions", body=body, cast_to=httpx2.Response).text
 
-    def _read(self, body: Any) -> Output:
-        choice, usage = body["choices"][0], body.get("usage") or {}
+    def _read(self, reply: str) -> Output:
+        is_stream = re.match(r"\s*(data|event|id|retry)?:", reply)
+        body = _assembled(reply) if is_stream else unless_error(json.loads(reply))
+        choice, usage = unless_error(body["choices"][0]), body.get("usage") or {}
         message, reason = choice["message"], choice.get("finish_reason")
-        if reason in ("error", "abort"):
+        if reason in ("error", "abort", "insufficient_system_resource", "network_error"):
             raise Fault(Kind.PASSING, f"the server gave up on the reply: {reason}")
         content = "" if message.get("content") is None else message["content"]
+        thought = any(message.get(field) for field in _THOUGHTS)
         if isinstance(content, list):
+            thought |= any(part["type"] in ("thinking", "reasoning") for part in content)
             content = "".join(part["text"] for part in content if part["type"] == "text")
-        finish = "refused" if message.get("refusal") else _FINISHES.get(reason, "ok")
+        finish = "refused" if message.get("refusal") else _FINISHES.get(reason)
         return Output(
             text="" if finish == "refused" else content,
             finish=finish,
-            error=str(message.get("refusal") or reason) if finish == "refused" else None,
+            error=str(message.get("refusal") or reason),
             served_by=body.get("model"),
             input_tokens=tokens(usage, "prompt_tokens"),
             output_tokens=tokens(usage, "completion_tokens"),
-            reasoned=bool(
-                tokens(usage.get("completion_tokens_details"), "reasoning_tokens")
-                or message.get("reasoning")
-                or message.get("reasoning_content")
-                or content.lstrip().startswith("<think>")
-            ),
+            reasoned=thought
+            or bool(tokens(usage.get("completion_tokens_details"), "reasoning_tokens")),
+            tokens=[*map(_token, (choice.get("logprobs") or {}).get("content") or [])],
         )
+
+
+def _token(entry: Any) -> Token:
+    rivals = [entry, *top] if (top := entry.get("top_logprobs")) else []
+    return Token(str(entry["token"]), {str(r["token"]): float(r["logprob"]) for r in rivals})
+
+
+def _assembled(stream: str) -> dict[str, Any]:
+    """A stream of server-sent events, as the reply would have been in one piece."""
+    events = [data.strip() for data in re.findall(r"^data:(.*)", stream, re.MULTILINE)]
+    chunks = [unless_error(json.loads(data)) for data in events if data not in ("", "[DONE]")]
+    choices = [unless_error(choice) for chunk in chunks for choice in chunk.get("choices") or []]
+    deltas = [choice.get("delta") or {} for choice in choices]
+
+    def last(field: str, parts: list[Any]) -> Any:
+        return next((part[field] for part in reversed(parts) if part.get(field)), None)
+
+    if not (reason := last("finish_reason", choices)) and "[DONE]" not in events:
+        raise Fault(Kind.PASSING, "the stream of the reply broke off")
+    message = {f: "".join(d.get(f) or "" for d in deltas) for f in ("content", "refusal")}
+    message |= {field: last(field, deltas) for field in _THOUGHTS}
+    entries = [e for choice in choices for e in (choice.get("logprobs") or {}).get("content") or []]
+    return {
+        "choices": [
+            {"message": message, "finish_reason": reason, "logprobs": {"content": entries}}
+        ],
+        "usage": last("usage", chunks),
+        "model": last("model", chunks),
+    }

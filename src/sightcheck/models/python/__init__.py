@@ -1,8 +1,10 @@
 """`py:MODULE:CALLABLE`: a function of the user's own, given what its parameters ask for."""
 
 import inspect
+import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -10,41 +12,81 @@ from typing import Any
 from sightcheck.core.errors import ModelError, SightcheckError, unknown
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import Clip, Picture
-from sightcheck.core.model import Group, MediaKind, Model, ModelSpec, Reply, Request
+from sightcheck.core.model import Ability, Group, MediaKind, Model, ModelSpec, Reply, Request
 from sightcheck.core.secrets import without_secrets
+from sightcheck.models.python.returned import read_returned
 from sightcheck.models.python.source import Source
 
 _MEDIA: tuple[MediaKind, ...] = ("image", "frames", "sound")
 _OFFERED = (*_MEDIA, "times", "prompt", "prompts", "max_new_tokens", "seed", "schema")
+# A parameter of one of these names keeps its own default unless the run has a use for it.
+_OPTIONAL = ("labels", "system")
 
 
 class Python(Model):
     """Your own function, such as a new decoding method: py:MODULE:CALLABLE."""
 
+    marks_thought = False
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self._source, self._function = _import(spec.name)
-        self._wanted = _check_parameters(self._function, spec)
+        self._folder = Path.cwd()
+        self._source: Source | None = None
+        if spec.live:
+            self._function: Callable[..., Any] = spec.live.model
+            code = {"callable": spec.name, "version": spec.live.version}
+        else:
+            with self._own_folder():
+                self._source, self._function = _import(spec.name)
+            source = self._source.digest or _code_digest(self._function)
+            code = {"callable": spec.name.rpartition(":")[2], "source": source}
+        self._wanted, self._required = _check_parameters(self._function, spec)
         self.takes = frozenset(kind for kind in _MEDIA if kind in self._wanted)
         self.repeatable = "seed" not in self._wanted
         self.temperature = None
-        name = spec.name.rpartition(":")[2]
-        self.identity = {
-            "callable": name,
-            "source": self._source.digest or _code_digest(self._function),
-            "args": dict(spec.args),
+        abilities: dict[Ability, bool] = {
+            "confidence": True,  # only its first reply can show otherwise
+            "system": "system" in self._wanted,
+            "likelihood": "labels" in self._wanted,
+            "constrained": "labels" in self._wanted,
         }
+        self.can = frozenset(name for name, able in abilities.items() if able)
+        system = {"system": spec.system} if spec.system else {}
+        self.identity = {**code, "args": dict(spec.args), **system}
 
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:
-        self._source.load()  # another py: model may have taken the place of its modules
+        if self._source:
+            with self._own_folder():
+                self._source.load()  # another py: model may have taken the place of its modules
         for group in groups:
             batches: dict[object, list[Request]] = {}
             for request in group.requests:
-                shared = "prompts" in self._wanted and self.repeatable and not request.schema
-                batch = request.max_new_tokens if shared else request.key
-                batches.setdefault(batch, []).append(request)
+                batches.setdefault(self._batch(request), []).append(request)
             for requests in batches.values():
                 yield from self._call(group.medium, requests)
+
+    def _batch(self, request: Request) -> object:
+        """What the requests of one call have in common."""
+        if "prompts" not in self._wanted or not self.repeatable or request.schema:
+            return request.key
+        return request.max_new_tokens, self._labels(request)
+
+    def _labels(self, request: Request) -> tuple[str, ...]:
+        used = request.confidence or request.answer_by != "generate" or "labels" in self._required
+        return request.labels if used and "labels" in self._wanted else ()
+
+    @contextmanager
+    def _own_folder(self) -> Iterator[None]:
+        """The user's code may change the working folder, but only for itself."""
+        ours = Path.cwd()
+        if self._folder != ours and self._folder.is_dir():
+            os.chdir(self._folder)
+        try:
+            yield
+        finally:
+            with suppress(FileNotFoundError):  # it has deleted the folder that it was in
+                self._folder = Path.cwd()
+            os.chdir(ours)
 
     def _call(self, medium: Picture | Clip | None, requests: Sequence[Request]) -> list[Reply]:
         first = requests[0]
@@ -54,6 +96,8 @@ class Python(Model):
             "max_new_tokens": first.max_new_tokens,
             "seed": first.seed,
             "schema": first.schema,
+            "labels": self._labels(first),
+            "system": self.spec.system,
         }
         # Copies, since methods that add noise to an image often do so in place.
         if isinstance(medium, Picture):
@@ -65,23 +109,22 @@ class Python(Model):
                 "times": [*medium.times],
                 "sound": sound,
             }
+        given = {n: offered.get(n) for n in self._wanted if n in self._required or offered[n]}
         self.work["calls"] += 1
         try:
-            returned = self._function(**{n: offered.get(n) for n in self._wanted}, **self.spec.args)
+            with self._own_folder():
+                returned = self._function(**given, **self.spec.args)
         except ModelError:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 (it is the user's code)
             fault = _describe(error)
             return [Reply(request.key, finish="failed", error=fault) for request in requests]
-        texts = returned if "prompts" in self._wanted else [returned]
-        listed = isinstance(texts, list | tuple) and len(texts) == len(requests)
-        if not listed or not all(isinstance(text, str) for text in texts):
-            fault = f"it returned {returned!r:.80}, not one string for each prompt"
+        each = returned if "prompts" in self._wanted else [returned]
+        if not isinstance(each, list | tuple) or len(each) != len(requests):
+            shown = without_secrets(repr(returned))
+            fault = f"it returned {shown:.80}, not one reply for each prompt"
             return [Reply(request.key, finish="failed", error=fault) for request in requests]
-        return [
-            Reply(r.key, t, "ok" if t.strip() else "empty")
-            for r, t in zip(requests, texts, strict=True)
-        ]
+        return list(map(read_returned, requests, each))
 
 
 def _import(name: str) -> tuple[Source, Callable[..., Any]]:
@@ -105,20 +148,22 @@ def _import(name: str) -> tuple[Source, Callable[..., Any]]:
     return source, function
 
 
-def _check_parameters(function: Callable[..., Any], spec: ModelSpec) -> list[str]:
-    """The offered parameters that the function has, once it is known that it can be called."""
-    signature = inspect.signature(function)
-    wanted = [name for name in _OFFERED if name in signature.parameters and name not in spec.args]
+def _check_parameters(function: Callable[..., Any], spec: ModelSpec) -> tuple[list[str], set[str]]:
+    """The offered parameters that the function has, and those that it is given in every call."""
     try:
+        signature = inspect.signature(function)
+        has = signature.parameters
+        wanted = [name for name in _OFFERED + _OPTIONAL if name in has and name not in spec.args]
         if not {"prompt", "prompts"} & set(wanted):
             raise TypeError("it has no parameter named prompt")
         signature.bind(**dict.fromkeys(wanted), **spec.args)
-    except TypeError as error:
+    except (TypeError, ValueError) as error:
+        others = ", ".join(_OFFERED[1:4] + _OFFERED[5:] + _OPTIONAL)
         raise SightcheckError(
             f"{spec} cannot be called: {error}. Write it as f(image, prompt). It may also take "
-            f"{', '.join(_OFFERED[1:4] + _OFFERED[5:])}, and whatever --model-arg names."
+            f"{others}, and whatever {spec.flag} names."
         ) from None
-    return wanted
+    return wanted, {n for n in wanted if n in _OFFERED or has[n].default is signature.empty}
 
 
 def _code_digest(function: Callable[..., Any]) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
 
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.secrets import HIDDEN, without_secrets
 
 if TYPE_CHECKING:
     import httpx2
@@ -66,16 +67,20 @@ class Endpoint:
         )
         host = address.netloc.rpartition("@")[2]
         self.url = f"{address.scheme}://{host}{address.path}".rstrip("/")
-        self.public_url = self.hide(self.url)
+        self.identity = _without(self.url, self._long_secrets())  # its path may still hold one
 
     def connect(self, timeout: float) -> "httpx2.Client":
         """A pool of connections for an SDK. It follows no redirect: the key would follow too."""
         import httpx2
 
+        from sightcheck.models.remote.deadline import hooks
+
         return httpx2.Client(
+            event_hooks=hooks(timeout),
             params=tuple(self._query),
             auth=self._login if any(self._login) else None,
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            # A host that never answers is to be known as such before the deadline.
+            timeout=httpx2.Timeout(timeout, connect=min(timeout * 0.9, CONNECT_SECONDS)),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
         )
 
@@ -87,13 +92,16 @@ class Endpoint:
     def excerpt(self, text: str) -> str:
         """A server's message as one short, printable line without secrets."""
         text = _without(text, (secret for secret in self._secrets if len(secret) >= 4))
-        line = " ".join(text.split())
+        line = " ".join(without_secrets(text).split())
         shown = "".join(filter(str.isprintable, line[:EXCERPT_CHARACTERS]))
         return shown + "..." * (len(line) > EXCERPT_CHARACTERS)
 
     def hide(self, text: str) -> str:
         """An answer without secrets. A stand-in key such as "empty" stays: it is also a word."""
-        return _without(text, (s for s in self._secrets if len(s) >= (16 if s.isalpha() else 8)))
+        return without_secrets(_without(text, self._long_secrets()))
+
+    def _long_secrets(self) -> list[str]:
+        return [s for s in self._secrets if len(s) >= (16 if s.isalpha() else 8)]
 
 
 def _split(url: str) -> SplitResult:
@@ -115,5 +123,5 @@ def _spellings(*secrets: str) -> list[str]:
 
 def _without(text: str, secrets: Iterable[str]) -> str:
     for secret in secrets:
-        text = text.replace(secret, "[hidden]")
+        text = text.replace(secret, HIDDEN)
     return text

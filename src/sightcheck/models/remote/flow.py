@@ -3,44 +3,69 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TypeVar
 
+from sightcheck.models.remote.faults import TIMED_OUT, Fault, Kind
+
 T = TypeVar("T")
+Jobs = Sequence[Callable[[], T]]
 
 
-def as_finished(jobs: Iterable[Callable[[], T]], at_once: int) -> Iterator[T]:
+def as_finished(batches: Iterable[Jobs[T]], at_once: int) -> Iterator[T]:
     """Run jobs in threads, and yield their results as they come.
 
+    The first job of a batch ends before the rest start; meanwhile other batches fill the room.
     A job keeps its place until the consumer has dealt with its result, so a crash loses at most
     `at_once` results. The threads are daemons, unlike an executor's: Ctrl-C waits for none.
     """
-    finished: SimpleQueue[T | BaseException] = SimpleQueue()
+    finished: SimpleQueue[tuple[T, Jobs[T]] | BaseException] = SimpleQueue()
 
-    def run(job: Callable[[], T]) -> None:
+    def run(batch: Jobs[T]) -> None:
         try:
-            finished.put(job())
-        except BaseException as error:  # noqa: BLE001  (raised again by `take`)
+            finished.put((batch[0](), batch[1:]))
+        except BaseException as error:  # noqa: BLE001  (raised again below)
             finished.put(error)
 
-    def take() -> Iterator[T]:
-        result = finished.get()
-        if isinstance(result, BaseException):
-            arrived = [finished.get() for _ in range(finished.qsize())]
-            yield from (other for other in arrived if not isinstance(other, BaseException))
-            raise result
-        yield result
-
+    batches = filter(None, batches)
+    ready: deque[Jobs[T]] = deque()
     running = 0
-    for job in jobs:
-        while running == at_once or not finished.empty():
-            yield from take()
+    while True:
+        has_room = running < at_once and finished.empty()
+        if has_room and (batch := ready.popleft() if ready else next(batches, None)):
+            threading.Thread(target=run, args=(batch,), name="sightcheck-call", daemon=True).start()
+            running += 1
+        elif not running:
+            return
+        elif isinstance(ended := finished.get(), BaseException):
+            arrived = [finished.get() for _ in range(finished.qsize())]
+            yield from (other[0] for other in arrived if not isinstance(other, BaseException))
+            raise ended
+        else:
+            yield ended[0]
+            ready.extend([job] for job in ended[1])
             running -= 1
-        threading.Thread(target=run, args=(job,), name="sightcheck-call", daemon=True).start()
-        running += 1
-    for _ in range(running):
-        yield from take()
+
+
+def within(seconds: float, call: Callable[[], T]) -> T:
+    """What `call` gives, if it does so in time. A library's timeouts restart with every byte."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:  # noqa: BLE001  (raised again by `result`)
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=run, name="sightcheck-attempt", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not outcome.done():
+        raise Fault(Kind.PASSING, TIMED_OUT)
+    return outcome.result()
 
 
 class Closed(Exception):

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from sightcheck.core.errors import SightcheckError, log, require
 from sightcheck.core.media import Clip, Picture
-from sightcheck.core.model import Group, Model, ModelSpec, Reply, Request
+from sightcheck.core.model import Ability, Group, Model, ModelSpec, Reply, Request
+from sightcheck.core.secrets import note_secrets
 from sightcheck.models.remote.endpoint import Endpoint, Service
 from sightcheck.models.remote.faults import Fault, Kind
-from sightcheck.models.remote.flow import Gate, as_finished
+from sightcheck.models.remote.flow import Gate, Jobs, as_finished, within
 from sightcheck.models.remote.media import Blob, Limits, Piece, encode
+from sightcheck.models.remote.replies import Replies, wanted_form
 from sightcheck.models.remote.retries import Retrier
 from sightcheck.models.remote.settings import S, read_settings
 from sightcheck.models.remote.wire import Call, Output, parse
@@ -26,15 +28,24 @@ Client = TypeVar("Client")
 
 CONCURRENCY = 8
 
-# Fields of a Call that we can do without, each with the words by which a rejection points to it.
+_MEANS = ("timeout", "retries", "key_env", "stream")  # settings that decide no answer
+
+# Fields of a Call that a server may not take, each with the words by which a rejection names it.
 # Some rejections quote the whole request, so the field whose loss matters most comes late.
 _SUSPECTS = (
-    ("schema", "response_format|schema"),
+    ("whole", r"\bstream"),
+    ("schema", "response_format|schema|output_config|structured.output|guided"),
+    ("logprobs", "logprob"),
     ("max_tokens", "max_completion_tokens"),
     ("seed", "seed"),
     ("temperature", "temperature"),
     ("schema", ""),
 )
+_IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.([6-9]|\d\d)|[4-9]|[a-z-]+-latest)")
+_NEEDED = {
+    "schema": ("rejects structured output", "Leave out --answer-by constrained."),
+    "logprobs": ("rejects logprobs", "Leave out --confidence, or choose a model that has them."),
+}
 _DROPPED = {
     "schema": "rejects structured output, so only the prompt asks for JSON.",
     "seed": "rejects a seed, so none is sent.",
@@ -48,6 +59,8 @@ class Remote(Model, Generic[S, Client]):
     service: ClassVar[Service]
     limits: ClassVar[Limits]
     sdk: ClassVar[tuple[str, str]]  # its module, and the extra that brings it
+    caches_prefixes: ClassVar[bool] = False  # so a medium's first request should go ahead alone
+    can = frozenset[Ability]({"system", "constrained"})
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
@@ -57,17 +70,24 @@ class Remote(Model, Generic[S, Client]):
             raise SightcheckError(f"--concurrency {self.concurrency} is not valid: give 1 or more.")
         require(*self.sdk)
         self.endpoint = Endpoint(self.service, spec.base_url, self.settings.key_env)
+        note_secrets(self.endpoint.url, public=spec.name)  # it may come from the environment
         sent = "temperature" in spec.args or self._takes_temperature()
         self.temperature = self.settings.temperature if sent else None
         self.repeatable = self.temperature == 0
-        deciding = asdict(self.settings)
-        del deciding["timeout"], deciding["retries"], deciding["key_env"]
         self.identity = {
-            **deciding,
+            **{name: value for name, value in asdict(self.settings).items() if name not in _MEANS},
             "model": str(spec),
-            "base_url": self.endpoint.public_url,
+            "base_url": self.endpoint.identity,
             "temperature": self.temperature,
+            **({"system": spec.system} if spec.system else {}),
         }
+        if self.temperature is not None and _IGNORES_TEMPERATURE.search(spec.name):
+            if "temperature" in spec.args:
+                log.warning("%s ignores the temperature, so answers may vary.", spec)
+            self.former = self.identity, self.repeatable
+            self.identity = {**self.identity, "temperature": None}
+            self.temperature, self.repeatable = None, False
+        self._replies = Replies(spec)
         self._dropped: dict[str, None] = {}  # fields of a Call that the server has rejected
         self._warned: set[str] = set()
         self._lock = threading.Lock()
@@ -97,18 +117,18 @@ class Remote(Model, Generic[S, Client]):
         """Make one call, and return the reply's body."""
 
     @abstractmethod
-    def _read(self, body: Any) -> Output:
-        """What a reply's JSON says."""
+    def _read(self, reply: str) -> Output:
+        """What a reply's body says."""
 
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:
         gate = Gate(self.concurrency)
         retry = Retrier(self.spec, self.endpoint, gate, self.settings.retries)
 
-        def jobs(client: Client) -> Iterator[Callable[[], Reply]]:
+        def jobs(client: Client) -> Iterator[Jobs[Reply]]:
             for group in groups:
                 parts = _once(partial(self._parts, retry, client, group.medium))
-                for request in group.requests:
-                    yield partial(self._reply, retry, client, parts, request)
+                asks = [partial(self._reply, retry, client, parts, r) for r in group.requests]
+                yield from [asks] if group.medium and self.caches_prefixes else zip(asks)
 
         with self.endpoint.connect(self.settings.timeout) as http:
             try:
@@ -136,45 +156,45 @@ class Remote(Model, Generic[S, Client]):
         try:
             output = self._negotiate(retry, partial(self._attempt, client, parts()), request)
         except Fault as fault:
-            blocked = fault.kind is Kind.BLOCKED
-            output = Output(finish="refused" if blocked else "failed", error=str(fault))
-        text = output.text.strip()  # some servers keep the space that the first token starts with
-        if output.finish == "cut_off" and (output.reasoned or not text):
-            self._warn(
-                "used up the token limit on reasoning, so answers are cut off or missing. "
-                f"Make room with {self.spec.flag} reasoning_tokens="
-                f"{max(4096, 2 * self.settings.reasoning_tokens)}."
-            )
-        return Reply(
-            request.key,
-            self.endpoint.hide(text),
-            "empty" if output.finish == "ok" and not text else output.finish,
-            output.error and self.endpoint.excerpt(output.error),
-            output.served_by and self.endpoint.hide(output.served_by),
-            output.input_tokens,
-            output.output_tokens,
+            if fault.kind is Kind.CUT_OFF:
+                output = Output(finish="cut_off")
+            else:
+                blocked = fault.kind is Kind.BLOCKED
+                output = Output(finish="refused" if blocked else "failed", error=str(fault))
+        reply = self._replies.to(request, output)
+        return replace(
+            reply,
+            text=self.endpoint.hide(reply.text),
+            error=reply.error and self.endpoint.excerpt(reply.error),
+            served_by=reply.served_by and self.endpoint.hide(reply.served_by),
         )
 
     def _negotiate(
         self, retry: Retrier, attempt: Callable[[Call], Output], request: Request
     ) -> Output:
         """Ask, leaving out what the server rejects. Only what proves to help stays left out."""
+        schema, more_tokens = wanted_form(request)
         wanted = Call(
             request.prompt,
-            request.max_new_tokens + self.settings.reasoning_tokens,
+            request.max_new_tokens + more_tokens + self.settings.reasoning_tokens,
             self.temperature,
             seed=None if self.repeatable else request.seed % 2**31,
-            schema=request.schema,
+            schema=schema,
+            logprobs=request.confidence and bool(request.labels),
         )
-        dropped: dict[str, Any] = dict(self._dropped)
+        needed = {"schema"} if request.answer_by == "constrained" else set()
+        dropped: dict[str, Any] = dict.fromkeys(set(self._dropped) - needed)
         while True:
             call = replace(wanted, **dropped)
             try:
                 output = retry(partial(attempt, call))
                 break
             except Fault as fault:
-                if (field := _suspect(fault, call)) is None:
+                if (field := _suspect(fault, call, needed)) is None:
                     raise
+                if field == "logprobs" or field in needed:
+                    cause, mend = _NEEDED[field]
+                    raise retry.stop(cause, fault, mend) from None
                 dropped[field] = None
                 rejection = fault
         for field in dropped.keys() - self._dropped.keys():
@@ -190,7 +210,8 @@ class Remote(Model, Generic[S, Client]):
 
     def _attempt(self, client: Client, parts: list[Any], call: Call) -> Output:
         self._count("calls")
-        return parse(self._send(client, parts, call), self._read)
+        reply = within(self.settings.timeout, partial(self._send, client, parts, call))
+        return parse(reply, self._read)
 
     def _count(self, work: str) -> None:
         with self._lock:
@@ -203,11 +224,13 @@ class Remote(Model, Generic[S, Client]):
                 log.warning("%s %s", self.spec, message)
 
 
-def _suspect(fault: Fault, call: Call) -> str | None:
-    """The dispensable field that may be why the call was rejected."""
+def _suspect(fault: Fault, call: Call, needed: set[str]) -> str | None:
+    """The field that may be why the call was rejected. One that is needed must be named."""
     if fault.kind is Kind.REJECTED:
         for field, words in _SUSPECTS:
-            if getattr(call, field) is not None and re.search(words, str(fault), re.I):
+            value = getattr(call, field)
+            sent = value is not None and value is not False
+            if sent and (words or field not in needed) and re.search(words, str(fault), re.I):
                 return field
     return None
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from sightcheck.core.errors import ModelError
 from sightcheck.core.model import ModelSpec
+from sightcheck.core.secrets import redacted
 from sightcheck.models.remote.endpoint import Endpoint
 from sightcheck.models.remote.faults import Fault, Kind, diagnose
 from sightcheck.models.remote.flow import Gate
@@ -43,7 +44,7 @@ class Retrier:
         try:
             result = attempt()
         except Exception as error:
-            if (fault := diagnose(error)) is None:
+            if (fault := diagnose(error, f"{self._endpoint.url} {self._spec.name}")) is None:
                 raise
             if fault.kind is Kind.THROTTLED:
                 self._gate.narrow(entered, fault.wait or 0)
@@ -55,7 +56,7 @@ class Retrier:
             self._gate.leave()
 
     def _worth_retrying(self, fault: Fault, tried: int) -> bool:
-        if fault.kind in (Kind.REJECTED, Kind.BLOCKED):
+        if fault.kind in (Kind.REJECTED, Kind.BLOCKED, Kind.CUT_OFF):
             return False
         if fault.kind is Kind.KEY:
             raise self.stop("denied access", fault, self._endpoint.key_advice())
@@ -82,4 +83,6 @@ class Retrier:
 
     def stop(self, cause: str, fault: Fault, mend: str) -> ModelError:
         said = self._endpoint.excerpt(str(fault))
-        return ModelError(f"{self._spec}: {self._endpoint.public_url} {cause} ({said}). {mend}")
+        return ModelError(
+            f"{self._spec}: {redacted(self._endpoint.identity)} {cause} ({said}). {mend}"
+        )

@@ -24,7 +24,7 @@ _OURS = {
 class Settings:
     temperature: float | None = setting(0.0, "0 where the model allows; none leaves it unsent")
     reasoning_tokens: int = setting(0, "added to each token limit, for models that reason first")
-    timeout: float = setting(300.0, "seconds to wait for a reply")
+    timeout: float = setting(300.0, "the most seconds that one attempt at a call may take")
     retries: int = setting(4, "further attempts at a failed call; twice as many when throttled")
     key_env: str | None = setting(None, "the environment variable that holds the key")
     body: Mapping[str, Any] | None = setting(None, "more fields for requests; or body.KEY=VALUE")

@@ -1,12 +1,11 @@
 """What a back end is given for one call, and what it makes of the service's reply."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sightcheck.core.model import Finish
-from sightcheck.models.remote.faults import Fault, Kind, gist
+from sightcheck.models.remote.faults import ErrorInside, Fault, Kind, gist
 
 
 @dataclass(frozen=True)
@@ -17,28 +16,48 @@ class Call:
     seed: int | None
     schema: Mapping[str, Any] | None
     max_tokens: bool | None = True  # the limit may go by that name, which OpenAI has given up
+    whole: bool | None = True  # the reply may come in one piece, and not as a stream
+    logprobs: bool = False
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    rivals: Mapping[str, float]  # the likeliest tokens in its place, with their log-probabilities
 
 
 @dataclass(frozen=True)
 class Output:
     text: str = ""
-    finish: Finish = "ok"
-    error: str | None = None
+    finish: Finish | None = "ok"  # None where the server gave no reason that we know
+    error: str | None = None  # why it ended, in the server's words
     served_by: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None  # with those spent on reasoning
-    reasoned: bool = False
+    reasoned: bool = False  # outside the text
+    tokens: Sequence[Token] = ()
 
 
-def parse(body: str, read: Callable[[Any], Output]) -> Output:
-    """Apply `read` to a JSON body. One that lacks the shape it expects is a fault."""
+def parse(body: str, read: Callable[[str], Output]) -> Output:
+    """Apply `read` to a reply's body. One that lacks the shape it expects is a fault."""
     try:
-        output = read(json.loads(body))
+        output = read(body)
         if isinstance(output.text, str) and isinstance(output.served_by, str | None):
+            if output.finish is None and not output.text.strip():
+                raise Fault(
+                    Kind.PASSING, f"the reply has no text, and no known end: {output.error}"
+                )
             return output
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         pass
     raise Fault(Kind.PASSING, f"malformed reply: {gist(body) or 'nothing'}")
+
+
+def unless_error(part: Any) -> Any:
+    """A reply's JSON, or a part of it, unless it holds an error."""
+    if error := part.get("error"):
+        raise ErrorInside(error)
+    return part
 
 
 def tokens(usage: Any, *names: str) -> int | None:

@@ -4,8 +4,10 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -13,7 +15,8 @@ import sightcheck
 from sightcheck.core.errors import ModelError, SightcheckError
 from sightcheck.core.media import Picture
 from sightcheck.core.model import Group, ModelSpec, Request
-from sightcheck.engine.cluster import Cluster, divide, private_ray
+from sightcheck.engine.cluster import Cluster, divide
+from sightcheck.engine.cluster.connection import TERMINATED, private_ray
 from sightcheck.engine.cluster.driver import ATTEMPTS
 from sightcheck.models.python import Python
 
@@ -39,6 +42,10 @@ def answer(image, prompt, trace):
             time.sleep(0.02)
         if prompt == "poison" or (prompt == "once" and [s[3] for s in seen()].count("once") == 1):
             os.kill(os.getpid(), signal.SIGKILL)
+        if prompt == "gpus":
+            return os.environ["CUDA_VISIBLE_DEVICES"]
+        if os.path.exists("stall") and len(seen()) > 2:
+            time.sleep(600)
         if prompt == "broke":
             raise ModelError("No credit.")
     print("Noise from the model.")
@@ -111,7 +118,8 @@ def test_two_nodes_give_one_process_s_replies_though_a_worker_is_killed(address,
     assert [prompt for *_, prompt in trace()].count("once") == 2
     assert 30 <= cluster.work["calls"] <= len(trace()) <= 32
     assert caplog.messages.count("Said by every worker.") == 1
-    assert (cluster.identity, cluster.takes) == (model.identity, model.takes)
+    for name in ("identity", "takes", "repeatable", "can", "pool", "marks_thought"):
+        assert getattr(cluster, name) == getattr(model, name)
 
 
 def test_a_group_that_kills_every_worker_fails_and_no_other_does(address, spec):
@@ -153,14 +161,45 @@ def test_a_run_resumes_with_another_number_of_workers(address, spec, tmp_path):
     assert sum("Dog?" in row or "Cat?" in row for row in trace()) == 12
 
 
-def test_workers_on_this_machine_leave_standard_output_to_the_result(spec, tmp_path):
+def test_sigterm_leaves_no_process_and_the_same_command_goes_on(spec, tmp_path):
     command = [sys.executable, "-m", "sightcheck", "run", "pope", "--json", "--workers", "2"]
     command += ["--model", f"py:{tmp_path / tmp_path.name}.py:answer", "--model-arg", "trace=trace"]
     command += ["--data", pope(tmp_path, 3), "--images", tmp_path, "--out", "out"]
+    Path("stall").touch()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        while not (Path("trace").exists() and len(trace()) > 2) and run.poll() is None:
+            time.sleep(0.05)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.terminate()
+        said = run.communicate(timeout=120)[1]
+    assert (run.returncode, "Traceback" in said, "Terminated" in said) == (TERMINATED, False, True)
+    _, left = psutil.wait_procs(family, timeout=5)
+    assert len(family) > 3
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
+
+    Path("stall").unlink()
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["counts"]["items"] == 6
-    assert sum("Dog?" in row for row in trace()) == 3
+    assert len({tuple(row[2:]) for row in trace()}) == 6
+
+
+def test_a_ray_whose_insides_have_changed_is_not_started(monkeypatch):
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with pytest.raises(ModelError, match="give --ray-address"), private_ray():
+        pass
+
+
+def test_a_worker_can_take_several_gpus(spec):
+    import ray
+
+    with private_ray():
+        ray.init("local", num_cpus=1, num_gpus=3, include_dashboard=False)  # Ray only counts them
+        try:
+            [reply] = Cluster(Python(spec), None, None, gpus=2).answer(groups("gpus"))
+        finally:
+            ray.shutdown()
+    assert len(reply.text.split(",")) == 2
 
 
 def test_an_address_where_nothing_listens_is_explained(spec):
@@ -189,3 +228,10 @@ def test_each_worker_gets_a_gpu_and_an_equal_share_of_cores(nodes, workers, coun
 def test_more_workers_than_gpus_is_an_error():
     with pytest.raises(SightcheckError, match="--workers 2 or fewer"):
         divide([{"CPU": 8, "GPU": 2}], 3)
+
+
+def test_a_worker_s_gpus_are_on_one_machine():
+    nodes = [{"CPU": 16, "GPU": 5}, {"CPU": 16, "GPU": 3}]
+    assert divide(nodes, None, 2) == (3, {"num_cpus": 8, "num_gpus": 2})
+    with pytest.raises(SightcheckError, match="none has more than 5"):
+        divide(nodes, None, 8)

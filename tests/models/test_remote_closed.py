@@ -17,7 +17,7 @@ GOOD = json.dumps({"people": [{"before": "joy", "after": "fear"}]})
 
 
 def scored(*tokens, text=None, **message):
-    """A reply of these tokens. A dict is the likeliest tokens in one place, the written one first."""
+    """A reply of these tokens. A dict has the rivals in one place, the written one first."""
     places = [token if isinstance(token, dict) else {token: 1} for token in tokens]
     rivals = [[{"token": t, "logprob": math.log(p)} for t, p in place.items()] for place in places]
     content = text or "".join(top[0]["token"] for top in rivals)

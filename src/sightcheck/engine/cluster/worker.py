@@ -8,7 +8,7 @@ import threading
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from logging.handlers import QueueHandler
 from pathlib import Path
 from queue import SimpleQueue
@@ -57,7 +57,7 @@ class Recipe:
             for relative, source in self.sources.items():
                 Path(copies, relative).parent.mkdir(parents=True, exist_ok=True)
                 Path(copies, relative).write_bytes(source)
-        model = self.kind(self.spec)
+        model = self.kind(replace(self.spec))  # a new spec notes its secrets in this process too
         ours, theirs = self.identity, model.identity
         if differing := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
             both = some(f"{n} is {theirs.get(n)!r}, not {ours.get(n)!r}" for n in differing)

@@ -23,6 +23,8 @@ class Files(BaseHTTPRequestHandler):
     def do_GET(self):
         name, wanted = self.path.rpartition("/")[2], self.headers.get("Range")
         self.server.asked.append((name, wanted))
+        if self.server.errors:
+            return self.send_error(self.server.errors.pop(0))
         if name not in self.server.files:
             return self.send_error(404)
         first = int(wanted[6:-1]) if wanted and self.server.ranges else 0
@@ -41,6 +43,8 @@ def host(monkeypatch):
     """A loopback server in place of every real host."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
         server.files, server.asked, server.cuts, server.ranges = {"a.bin": BODY}, [], [], True
+        server.errors = []
+        monkeypatch.setattr("sightcheck.files.download._PAUSES", (0, 0.01, 0.02))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("SIGHTCHECK_MIRROR", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.delenv("SIGHTCHECK_OFFLINE")
@@ -67,6 +71,14 @@ def test_a_broken_download_resumes_and_only_then_appears(host, tmp_path, ranges)
     assert wanted.path.read_bytes() == BODY
     assert host.asked[-1] == ("a.bin", "bytes=3000-" if ranges else "bytes=1000-")
     assert list(tmp_path.iterdir()) == [wanted.path]
+
+
+def test_a_busy_host_is_asked_again_after_a_pause(host, tmp_path, monkeypatch):
+    pauses, host.errors = [], [429, 503]
+    monkeypatch.setattr("time.sleep", pauses.append)
+    fetch(Download("https://host.invalid/a.bin", tmp_path / "a.bin", SHA256))
+    assert (tmp_path / "a.bin").read_bytes() == BODY
+    assert pauses == [0, 0.01, 0.02]
 
 
 def test_a_wrong_checksum_leaves_nothing(host, tmp_path):

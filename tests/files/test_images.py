@@ -61,3 +61,27 @@ def test_images_come_upright_and_as_a_person_sees_them(tmp_path):
     assert (upright.pixels.size, upright.original) == ((20, 40), None)
     assert decode_image(tmp_path / "clear.png").pixels.getpixel((0, 0)) == (255, 255, 255)
     assert decode_image(tmp_path / "deep.png").pixels.getpixel((0, 0)) == (128, 128, 128)
+
+
+@pytest.mark.parametrize(
+    ("black", "white", "kind", "name"),
+    [
+        (0, 255, "uint16", "a.png"),
+        (0, 1023, "uint16", "a.png"),
+        (0, 4095, "uint16", "a.png"),
+        (0, 4095, "uint16", "a.tif"),
+        (0, 65535, "int32", "a.tif"),
+        (-1000, 3000, "int32", "a.tif"),
+        (0, 1, "float32", "a.tif"),
+        (0, 7.5, "float32", "a.tif"),
+        (0, 255, "float32", "a.tif"),
+    ],
+)
+def test_deep_images_span_black_to_white(tmp_path, black, white, kind, name):
+    Image.fromarray(np.linspace([black], [white], 4).astype(kind)).save(tmp_path / name)
+    assert np.asarray(decode_image(tmp_path / name).pixels)[:, 0, 0].tolist() == [0, 85, 170, 255]
+
+
+def test_holes_in_a_float_image_do_not_blank_it(tmp_path):
+    Image.fromarray(np.array([[np.nan, np.inf, 0.2]], "float32")).save(tmp_path / "a.tif")
+    assert np.asarray(decode_image(tmp_path / "a.tif").pixels)[0, :, 0].tolist() == [0, 255, 51]

@@ -12,7 +12,7 @@ from sightcheck.core import limits
 from sightcheck.core.fields import Fields
 from sightcheck.files.rows import identifier, image_key
 from sightcheck.files.sheets import write_sheet
-from sightcheck.files.tables import read_rows
+from sightcheck.files.tables import read_rows, table_files
 
 ROWS = [{"question_id": 1, "text": 'Yes, "a café";\nnaturally'}, {"question_id": 2, "text": "None"}]
 WANTED = [("1", ROWS[0]["text"]), ("2", "None")]
@@ -46,6 +46,10 @@ def read(path, **fields):
         json.dumps({str(row["question_id"]): row["text"] for row in ROWS}).encode(),
         json.dumps({k: {str(n): r[k] for n, r in enumerate(ROWS)} for k in ROWS[0]}).encode(),
         json.dumps({"columns": [*ROWS[0]], "data": [[*r.values()] for r in ROWS]}).encode(),
+        json.dumps({k: [r[k] for r in ROWS] for k in ROWS[0]}).encode(),
+        json.dumps({"overall": {"f1": 1}, "each": dict(zip("ab", ROWS, strict=True))}).encode(),
+        json.dumps({"prompt": "Say.", "model": "m", "outputs": ROWS}).encode(),
+        json.dumps({"first": ROWS[:1], "second": ROWS[1:]}).encode(),
         CSV.encode(),
         CSV.encode("cp1252"),
         CSV.replace("\n", "\r\n").encode("utf-16"),
@@ -82,6 +86,21 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(SightcheckError, match="several tables"):
         read(tmp_path / "a.xlsx")
+
+
+def test_what_is_left_out_is_named(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for row in (["question_id", "text"], [1, "Yes"]):
+        book.active.append(row)
+    book.create_sheet("More").append([2, "No"])
+    book.save(tmp_path / "a.xlsx")
+    (tmp_path / "a.json").write_text(json.dumps({"results": ROWS, "retried": ROWS}))
+    (tmp_path / "a.csv").write_text("0,No\nid,text,\n1,Yes,stray\n")
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/b.csv").write_text(CSV)
+    assert [len(read(file)) for file in table_files(tmp_path)] == [1, 2, 1]
+    for left_out in ("More", "retried", "above its header", "old/b.csv"):
+        assert left_out in caplog.text
 
 
 def test_parquet(tmp_path):

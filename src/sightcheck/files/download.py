@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,8 @@ from sightcheck.files.text import too_large
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all
 
 _HELD_BACK = ContextVar("held_back", default=False)
-_ATTEMPTS = 3
+_PAUSES = (0, 1.0, 4.0)  # seconds before each attempt
+_BUSY = (408, 429)
 _TIMEOUT = 30  # seconds of silence
 
 
@@ -71,18 +73,20 @@ def _receive(download: Download, partial: Path, progress: Progress) -> None:
     from urllib.error import HTTPError, URLError
 
     url = _address(download.url)
-    for _ in range(_ATTEMPTS):
+    for pause in _PAUSES:
+        time.sleep(pause)
         try:
             return _continue(url, partial, progress)
         except HTTPError as error:
             cause = f"HTTP {error.code}"
             if error.code == 416:  # what is on disk is no start of this file
                 partial.unlink(missing_ok=True)
-            elif error.code < 500:
+            elif error.code < 500 and error.code not in _BUSY:
                 break
-        except URLError as error:  # no connection at all: say so at once
+        except URLError as error:
             cause = str(error.reason)
-            break
+            if not isinstance(error.reason, ConnectionResetError):  # no way there: say so at once
+                break
         except (HTTPException, ConnectionError, TimeoutError) as error:
             cause = f"the connection broke: {error!r}"
     raise SightcheckError(f"Cannot download {url} ({cause}). {download.by_hand()}, or try again.")

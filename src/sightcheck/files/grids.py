@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core import limits
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log
 from sightcheck.files.json_records import Record
 from sightcheck.files.rows import as_text, column
 
@@ -42,6 +42,10 @@ def grid_records(path: Path, grid: Iterable[Line], known: Collection[str]) -> It
             raise SightcheckError(
                 f"{path}, row {header_number}: two columns are named {name}. Rename one."
             )
+    if above := [
+        number for number, cells in top[:start] if _width(cells) >= max(_width(header), 2)
+    ]:
+        log.warning("%s, row %d: it lies above its header, and was left out.", path, above[0])
     for number, cells in chain(top[start + 1 :], filled):
         if _width(cells[len(names) :]):
             raise SightcheckError(

@@ -18,6 +18,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 # Files of these formats go to an API as they are, if they end where the image ends.
 _ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _ORIENTATION = 0x0112
+_DIM = 128
 
 
 def check_image(path: Path) -> None:
@@ -49,12 +50,27 @@ def thumbnail(path: Path, side: int) -> Image.Image:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):  # a plain conversion clips 16 bits to white
-        image = image.convert("I").point(lambda value: value * (1 / 256))
+    if image.mode.startswith(("I", "F")):  # a plain conversion clips these to white or black
+        image = _in_8_bits(image)
     if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
         # Dropping the alpha channel would turn black text on nothing into a black square.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _in_8_bits(image: Image.Image) -> Image.Image:
+    """Files rarely say what white is: take the least of 1 and 255, 511, 1023... that holds all."""
+    import numpy as np
+
+    values = np.asarray(image, dtype=np.float32)
+    finite = values[np.isfinite(values)]
+    black, top = float(finite.min(initial=0)), float(finite.max(initial=0))
+    if black < 0 or 1 < top < _DIM:  # measurements, on no such scale
+        white = top
+    else:
+        white = 1 if top <= 1 else 2 ** max(8, math.ceil(math.log2(top + 1))) - 1
+    levels = (np.nan_to_num(values, nan=black).clip(black, white) - black) * (255 / (white - black))
+    return Image.fromarray(levels.round().astype(np.uint8))
 
 
 @contextmanager

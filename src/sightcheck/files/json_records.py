@@ -85,7 +85,10 @@ def _unwrap(path: Path, whole: dict[str, Any], known: Collection[str]) -> Any:
             return [{key: cells.get(n) for key, cells in whole.items()} for n in numbers]
         if _all(values, list) and len(set(map(len, values))) == 1 and not _all(values[0], dict):
             return [dict(zip(whole, cells, strict=True)) for cells in zip(*values, strict=True)]
-        is_wrapper = any(_is_table(whole.get(key), known) for key in _WRAPPERS)
+        is_wrapper = any(
+            _is_table(value, known) if key in _WRAPPERS else _has_ids(value)
+            for key, value in whole.items()
+        )
         if not (is_wrapper or _all(values, list) or _all(values, dict)):
             return whole
     tables = {key: value for key, value in whole.items() if _is_table(value, known)}
@@ -110,6 +113,11 @@ def _is_table(value: Any, known: Collection[str]) -> bool:
     """Whether it is records, in a list or each under a key."""
     entries = list(value.values()) if isinstance(value, dict) else value
     return _all(entries, dict) and _is_record(entries[0], known)
+
+
+def _has_ids(value: Any) -> bool:
+    """Whether it is a list of rows, as against one row's turns, options or objects."""
+    return _all(value, dict) and not {"questionid", "imageid"}.isdisjoint(map(column, value[0]))
 
 
 def _keyed(table: list[Any] | dict[str, Any]) -> list[Any]:

@@ -12,7 +12,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.escape import unescape
 
 from sightcheck.core import limits
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.files.atomic import replacing
 from sightcheck.files.grids import HEADER_SEARCH, Line, header_fit
 from sightcheck.files.text import too_large
@@ -31,10 +31,17 @@ def sheet_grid(path: Path, file: IO[bytes], known: Collection[str]) -> Iterator[
             sheets: list[Any] = openpyxl.load_workbook(file, True, data_only=True).worksheets
         for sheet in sheets:
             sheet.reset_dimensions()  # some writers state a wrong size
-        tables = [sheet for sheet in sheets if _has_header(sheet, known)] or sheets[:1]
+        tables = [sheet for sheet in sheets if _has_header(sheet, known)]
+        tables = (
+            tables or [sheet for sheet in sheets if any(map(any, sheet.values))][:1] or sheets[:1]
+        )
         if len(tables) > 1:
             titles = ", ".join(sheet.title for sheet in tables)
             raise SightcheckError(f"{path} has several tables ({titles}). Keep one to a file.")
+        if others := [s.title for s in sheets if s is not tables[0] and any(map(any, s.values))]:
+            log.warning(
+                "%s: the sheet %s was read, and not %s.", path, tables[0].title, some(others)
+            )
         for number, cells in enumerate(tables[0].iter_rows(values_only=True), 1):
             yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
     except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:

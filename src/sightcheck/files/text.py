@@ -1,8 +1,8 @@
 """Opens a file as bytes or lines, however it was compressed and encoded."""
 
-import codecs
 import gzip
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,13 +13,13 @@ from typing import IO, cast
 from sightcheck.core import limits
 from sightcheck.core.errors import SightcheckError, log
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_BLOCK = 1 << 20
+# Where bytes are valid in several, the lower number wins: the library's own ranking, by how
+# natural the text looks, misreads short files.
+_ENCODINGS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|\x00")  # such as GBK, or no text at all
+_BLOCK = 1 << 16
+_ENOUGH_TO_PROJECT = 32 << 20  # unpacked bytes
+_BEST_PACKING = 1032  # deflate cannot shrink anything further
 
 
 def too_large(path: Path, what: str, limit: int) -> SightcheckError:
@@ -43,6 +43,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
                 yield file
                 return
             with gzip.open(file) as unzipped:
+                _check_unpacked_size(path, file, unzipped)
                 yield cast(IO[bytes], unzipped)
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
         raise SightcheckError(f"{path} cannot be read: {error}. Save or copy it again.") from error
@@ -65,29 +66,36 @@ def read_text(path: Path) -> str:
 
 
 def _encoding(path: Path, file: IO[bytes]) -> str:
-    """Read the file once to learn its encoding, and that it does not unpack without end."""
-    block = file.read(_BLOCK)
-    wide = next((name for mark, name in _MARKS if block.startswith(mark)), None)
-    if wide is None and block[:2].count(0) == 1:
-        wide = "utf-16-le" if block[0] else "utf-16-be"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    while block:
-        if file.tell() > limits.UNPACKED_BYTES:
-            raise too_large(path, "its unpacked size in bytes", limits.UNPACKED_BYTES)
-        try:
-            if wide is None:
-                decoder.decode(block)
-        except UnicodeDecodeError:
-            wide = _legacy_encoding(path, block)
-        block = file.read(_BLOCK)
-    return wide or "utf-8"
+    from charset_normalizer import from_bytes
 
-
-def _legacy_encoding(path: Path, block: bytes) -> str:
-    # Western text has an accent here and there; GBK and its kin have runs of high bytes.
-    if b"\0" in block or re.search(rb"[\x80-\xff]{4}", block):
+    # Later blocks of plain ASCII tell nothing, and a table of embedded images is little else.
+    first = file.read(_BLOCK)
+    telling = (block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii())
+    matches = from_bytes(
+        b"".join((first, *telling)),
+        threshold=math.inf,
+        cp_isolation=list(_ENCODINGS),
+        preemptive_behaviour=False,
+    )
+    readings = [reading for match in matches for reading in (match, *match.submatch)]
+    best = min(readings, key=lambda r: ("\0" in str(r)[:4], _ENCODINGS[r.encoding]), default=None)
+    if best is None or (best.encoding == "cp1252" and _NOT_WESTERN.search(str(best))):
         raise SightcheckError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
         )
-    log.warning("%s is not UTF-8, so it was read as Windows-1252.", path)
-    return "cp1252"
+    if best.encoding == "cp1252":
+        log.warning("%s is not UTF-8, so it was read as Windows-1252.", path)
+    return best.encoding
+
+
+def _check_unpacked_size(path: Path, packed: IO[bytes], unzipped: gzip.GzipFile) -> None:
+    """Judge the whole by the part unpacked so far: gzip's own record of it wraps at 4 GiB."""
+    size = path.stat().st_size
+    if size * _BEST_PACKING <= limits.UNPACKED_BYTES:
+        return
+    while unzipped.read(1 << 20):
+        done = unzipped.tell()
+        whole = done * size / packed.tell() if done >= _ENOUGH_TO_PROJECT else done
+        if whole > limits.UNPACKED_BYTES:
+            raise too_large(path, "its unpacked size in bytes", limits.UNPACKED_BYTES)
+    unzipped.seek(0)

@@ -84,7 +84,7 @@ def _answer(row: Row, field: str, question: str | None, is_ours: bool) -> Answer
     finish = row.cells.get("finish")
     if (is_ours or finish in _FINISHES) and (value is None or isinstance(value, str)):
         record = {name: kept for name in RECORD if (kept := row.get(name)) is not None}
-        known = finish if finish in _FINISHES else None
+        known = finish if finish in _FINISHES and row.get("finish_known") is not False else None
         return Answer(
             value or "", "failed" if value is None else known, row.text("error"), prompt, record
         )

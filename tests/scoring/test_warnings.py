@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+from sightcheck.core.benchmark import Answer
+from sightcheck.core.result import Outcome
+from sightcheck.scoring.warnings import warnings_about
+
+
+def warned(text, truth=("kite",), status="ok", record=None, **context):
+    outcome = Outcome("a", status, None, None, truth, "", text, None, None, "a", {}, None, {}, {})
+    return " ".join(warnings_about([outcome], {"a": Answer(text, record=record or {})}, **context))
+
+
+@pytest.mark.parametrize(
+    ("text", "sign"),
+    [
+        ("Error: the request timed out.", "error messages"),
+        ("[ERROR]", "error messages"),
+        ("Error code: 429 - {}", "error messages"),
+        ("openai.RateLimitError: slow down", "error messages"),
+        ("CUDA out of memory. Tried to allocate 2 GiB", "error messages"),
+        ("A kite flies. " * 20, "repeat"),
+        ("There is a dog" + ", a cup" * 40 + ".", "repeat"),
+        ("A vase stands in the sun. Next to it there is a", "mid-sentence"),
+        ("A kite. ASSISTANT: A dog.", "turns of a chat"),
+    ],
+)
+def test_text_that_flatters_a_score(text, sign):
+    assert sign in warned(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Error messages fill a laptop's screen.",
+        "Terror shows on his face.",
+        "a man riding a horse",
+        "I see these. All are small:\n- a kite\n- a dog",
+        'A kite flies. Its tail says "hello."',
+    ],
+)
+def test_ordinary_text_gets_no_warning(text):
+    assert warned(text) == ""
+
+
+def test_the_mends_for_unparsed_answers_are_named_where_they_help():
+    mends = ("--answer-by constrained", "--answer-by likelihood", "--judge")
+
+    def named(truth, **context):
+        return [mend for mend in mends if mend in warned("Hm.", truth, "unparsed", **context)]
+
+    assert named("yes") == named({"A": ["joy", "anger"]}) == list(mends)
+    assert named("yes", judged=True) == list(mends[:2])
+    assert named("B", record={"answer_by": "constrained"}) == ["--judge"]
+    assert named(["kite"]) == []
+
+
+def test_the_real_folder_is_named():
+    assert "show 'my run' unparsed" in warned("Hm.", status="unparsed", folder=Path("my run"))
+    assert "DIR" not in warned("Hm.", status="unparsed")

@@ -61,7 +61,7 @@ def test_other_items_or_protocols_are_refused():
         SightcheckError, match=r"50 answered only in the first \(150, .*--intersect"
     ):
         compare(pope(()), pope((), count=150))
-    with pytest.raises(SightcheckError, match=r"protocol sightcheck\.1 against exact\.1"):
+    with pytest.raises(SightcheckError, match=r"protocol sightcheck\.\d against exact\.1"):
         compare(pope(()), pope((), protocol="exact"), intersect=True)
     [found] = accuracy(pope(range(150, 200)), pope((), count=150), intersect=True)
     assert (found.base, found.delta) == (1, 0)

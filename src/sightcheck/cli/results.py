@@ -2,53 +2,75 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
 from sightcheck.cli import flags
-from sightcheck.core.errors import log
+from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.result import Comparison, Run
 from sightcheck.files.atomic import write_text
-from sightcheck.files.folder import REPORT, open_run, open_runs
+from sightcheck.files.folder import REPORT, open_run
 from sightcheck.report.formats import FORMATS
 from sightcheck.report.paper import paper_tables
 from sightcheck.report.terminal import Terminal
-from sightcheck.scoring.compare import compare_runs
+from sightcheck.scoring.compare import compare_runs, compare_where_possible
 from sightcheck.workflow.choices import at_least
-from sightcheck.workflow.report import write_report
+from sightcheck.workflow.compare import cut_short, open_given
+from sightcheck.workflow.report import draw_figure, write_page
 
 REGRESSION = 1
+
+_SUFFIXES = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
 
 
 def compare(args: Namespace, stdout: TextIO) -> int:
     at_least(0, seed=args.seed)
-    base, *others = open_runs([args.base, *args.others])
-    comparisons = compare_runs(base, others, args.intersect, args.seed)
+    base, *others = runs = _runs(args)
+    comparisons = compare_runs(base, others, args.intersect, args.seed, args.metric, args.choose_best)
     for comparison in comparisons:
-        if args.json:
-            print(json.dumps(comparison.to_json()), file=stdout)
-        else:
-            Terminal(stdout).comparison(comparison)
         for warning in comparison.warnings:
             log.warning("%s, %s: %s", comparison.benchmark, comparison.other, warning)
+    if args.json:
+        stdout.writelines(json.dumps(comparison.to_json()) + "\n" for comparison in comparisons)
+    else:
+        Terminal(stdout).comparisons(comparisons, args.all)
     if args.fail_on_regression and (worse := [c for c in comparisons if c.regressed]):
         log.error("Regression: %s.", ", ".join(f"{c.other} on {c.benchmark}" for c in worse))
         return REGRESSION
-    # With --intersect the user has said which items count.
-    return flags.exit_status(args.intersect or all(c.complete for c in comparisons), args)
+    # With --intersect the user has said which items count, but not which benchmarks.
+    answered = args.intersect or all(comparison.complete for comparison in comparisons)
+    return flags.exit_status(answered and not any(map(cut_short, runs)), args)
 
 
 def report(args: Namespace, stdout: TextIO) -> int:
-    runs = open_runs(args.folders)
-    if args.format == "html":
-        path = args.out or (args.folders[0] if len(runs) == 1 else Path()) / REPORT
-        path = path / REPORT if path.is_dir() else path
-        write_report(args.folders, path)
-        Terminal(stdout).summary(runs)
-        log.info("Report: %s", path)
+    runs = _runs(args)
+    if not any(run.results for run in runs):
+        raise SightcheckError("There is no result to report yet.")
+    if not args.figure and args.plot:
+        raise SightcheckError("--plot chooses what a figure shows. Add --figure FILE.")
+    metrics = _listed(args.metric)
+    names = _listed(args.table) or ([] if args.figure else metrics)
+    form = args.format
+    if names and form == "html" and args.out:
+        form = _SUFFIXES.get(args.out.suffix.lower(), form)
+    marked = bool(names) or any(run.group for run in runs)
+    page = form == "html" and (args.out or not (names or args.figure))
+    comparisons, reasons = compare_where_possible(runs) if marked or page or args.figure else ([], [])
+    tables = paper_tables(runs, comparisons if marked else (), names)
+    for reason in reasons if marked or args.figure else ():
+        log.warning("%s", reason)
+    if args.figure:
+        draw_figure(runs, comparisons, _listed(args.plot), metrics, args.figure)
+        log.info("Figure: %s", args.figure)
+    if form == "html":
+        Terminal(stdout).tables(tables)
     elif args.out:
-        write_text(args.out, FORMATS[args.format](paper_tables(runs)))
+        write_text(args.out, FORMATS[form](tables))
     else:
-        stdout.write(FORMATS[args.format](paper_tables(runs)))
+        stdout.write(FORMATS[form](tables))
+    if page:
+        _write_page(args, runs, comparisons, reasons)
     return 0
 
 
@@ -56,3 +78,21 @@ def show(args: Namespace, stdout: TextIO) -> int:
     for result in open_run(args.folder).results.values():
         Terminal(stdout).result(result, args.show)
     return 0
+
+
+def _write_page(
+    args: Namespace, runs: Sequence[Run], comparisons: Sequence[Comparison], reasons: Sequence[str]
+) -> None:
+    alone = len(args.folders) == 1 and not args.group
+    path = args.out or (args.folders[0] if alone else Path()) / REPORT
+    path = path / REPORT if path.is_dir() else path
+    write_page(runs, comparisons, reasons, path)
+    log.info("Report: %s", path)
+
+
+def _runs(args: Namespace) -> list[Run]:
+    return open_given(args.folders, [(name, _listed([text])) for name, text in args.group])
+
+
+def _listed(given: Sequence[str]) -> list[str]:
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -15,6 +16,7 @@ from sightcheck.core.questions import gist
 Status = Literal["ok", "unparsed", "failed", "missing"]
 
 NO_DIFFERENCE = "no detectable difference"
+_UNNAMED = re.compile(r"question |sha:|.*/pair-")  # a cluster whose image has no name in the file
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,11 @@ class Outcome:
     detail: Mapping[str, Any]
 
     def same_item(self, other: Outcome) -> bool:
-        """Whether another run's outcome with this id is about the same question and truth."""
+        """Whether another run's outcome with this id has the same image, question and truth."""
+        images = {o.cluster for o in (self, other) if o.cluster != o.id}
+        images = {name for name in images if not _UNNAMED.match(name)}
         questions = {gist(self.question), gist(other.question)} - {""}  # a file may not say
-        return self.truth == other.truth and len(questions) < 2
+        return self.truth == other.truth and len(questions) < 2 and len(images) < 2
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,7 @@ class Result:
     tables: Mapping[str, Any]
     usage: Mapping[str, int]  # tokens, and how many replies were cut off, empty or refused
     items: Sequence[Outcome] = field(repr=False)
+    own_data: bool = False  # not a whole published edition: the user's own, or a part
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the items."""
@@ -142,10 +147,14 @@ class Difference:
     detectable: float | None = None  # the smallest true difference found 4 times in 5
     verdict: str = "undefined"  # better, worse, higher, lower, or NO_DIFFERENCE
 
+    @property
+    def detected(self) -> bool:
+        return self.verdict not in ("undefined", NO_DIFFERENCE)
+
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two runs on one benchmark, paired item by item."""
+    """Two runs, or two groups of seeds, on one benchmark, paired item by item."""
 
     benchmark: str
     base: str
@@ -156,15 +165,29 @@ class Comparison:
     complete: bool
     settings: Mapping[str, tuple[Any, Any]]  # those that differ: the base's and the other's
     warnings: Sequence[str]
+    # By dimension, value and metric.
+    slices: Mapping[str, Mapping[str, Mapping[str, Difference]]] = field(default_factory=dict)
+    seeds: int | None = None  # how many were pooled; None for runs that are in no group
+    control: str = ""  # the kind of control that the base is, if it is one
+    explanation: str = ""  # where the difference comes from, in plain words
+    notes: Sequence[str] = ()  # what it shares with other comparisons, such as a sweep's prompts
+
+    @property
+    def primary(self) -> str:
+        """The first metric that is defined for both runs, or else the first."""
+        return min(self.metrics, key=lambda name: self.metrics[name].delta is None)
+
+    @property
+    def verdict(self) -> str:
+        return self.metrics[self.primary].verdict
 
     @property
     def regressed(self) -> bool:
-        """Whether the first metric that both runs have is detectably worse."""
-        defined = (found for found in self.metrics.values() if found.delta is not None)
-        return next((found.verdict == "worse" for found in defined), False)
+        """Whether the primary metric is detectably worse. A control gates nothing."""
+        return not self.control and self.verdict == "worse"
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from sightcheck.core.metric import Values
 from sightcheck.core.result import Difference, Estimate
+from sightcheck.metrics.seeds import Pooled, with_seeds
 from sightcheck.metrics.student import critical_value, two_sided_p
-from sightcheck.metrics.tally import Evaluation, Resampling
+from sightcheck.metrics.tally import Evaluation, Resampling, Where
 
 ALPHA = 0.05
 _NORMAL = 1.959964
@@ -22,7 +23,7 @@ def estimate(found: Evaluation, bounds: tuple[float, float], resampling: Resampl
     value = found.value
     if not math.isfinite(value):
         return Estimate(None)
-    freedom = resampling.freedom(_any(column != 0 for column in found.columns.values()))
+    freedom = resampling.freedom(_support(found))
     draws = found.draws[np.isfinite(found.draws)]
     if freedom < 1 or not len(draws):
         return _bounded(value, *bounds, bounds)
@@ -33,7 +34,7 @@ def estimate(found: Evaluation, bounds: tuple[float, float], resampling: Resampl
 
 
 def difference(
-    base: Evaluation, other: Evaluation, bounds: tuple[float, float], resampling: Resampling
+    base: Pooled, other: Pooled, bounds: tuple[float, float], resampling: Resampling
 ) -> Difference:
     """A t test on the paired draws. Its verdict is left to the caller, who knows of other tests."""
     values = [e.value if math.isfinite(e.value) else None for e in (base, other)]
@@ -41,18 +42,27 @@ def difference(
         return Difference(values[0], values[1])
     delta = other.value - base.value
     span = bounds[1] - bounds[0]
-    freedom = resampling.freedom(_any(c != 0 for e in (base, other) for c in e.columns.values()))
+    changed = _any(
+        np.not_equal(base.columns.get(key, 0), other.columns.get(key, 0))
+        for key in {*base.columns, *other.columns}
+    )
+    supports = _support(base), _support(other)
+    freedom = min(map(resampling.freedom, supports))  # a ratio may rest on few clusters of one side
     draws = other.draws - base.draws
     draws = draws[np.isfinite(draws)]
     low, high, p, detectable = -span, span, 1.0, math.inf
     if freedom >= 1 and len(draws):
-        error = float(draws.std())
+        over_images = float(draws.var()) if changed.any() else 0.0
+        error, freedom = with_seeds(over_images, freedom, base, other)
         margin = critical_value(ALPHA, freedom) * error
-        low, high = _allow_for_unseen(delta, delta - margin, delta + margin, (-span, span), freedom)
-        changed = _any(
-            np.not_equal(base.columns.get(key, 0), other.columns.get(key, 0))
-            for key in {*base.columns, *other.columns}
+        in_either = resampling.freedom(_any(supports))
+        low, high = _allow_for_unseen(
+            delta, delta - margin, delta + margin, (-span, span), in_either
         )
+        base_falls, base_rises = _doubt(base, other, bounds, resampling)
+        other_falls, other_rises = _doubt(other, base, bounds, resampling)
+        low = min(low, delta - math.hypot(base_rises, other_falls))
+        high = max(high, delta + math.hypot(base_falls, other_rises))
         # If only k clusters differ, all leaning one way by chance has probability 2 / 2^k.
         p = max(
             two_sided_p(delta / error, freedom) if error else 0, 2.0 ** (1 - int(changed.sum()))
@@ -84,12 +94,42 @@ def _allow_for_unseen(
     A bootstrap of 20 right answers says 100% to 100%. But if 17% of all answers were wrong, 20
     right ones would still come up 2.5% of the time.
     """
-    if math.isinf(bounds[1]):
+    if math.isinf(bounds[1] - bounds[0]):
         return bounds if high - low <= 1e-5 * abs(value) else (low, high)
-    unseen = 1 - (ALPHA / 2) ** (1 / (freedom + 1))
+    unseen = _unseen(freedom + 1)
     return min(low, value + unseen * (bounds[0] - value)), max(
         high, value + unseen * (bounds[1] - value)
     )
+
+
+def _doubt(
+    side: Evaluation, rival: Evaluation, bounds: tuple[float, float], resampling: Resampling
+) -> tuple[float, float]:
+    """How far one side's own unseen clusters could lower and raise its value.
+
+    Precision from three yeses, all right, has no variance in any draw. So wherever a side rests
+    on only some of the clusters, it gets the allowance of a sample that small. A mean over
+    slices gets each slice's share of it.
+    """
+    if math.isinf(bounds[1] - bounds[0]):
+        return 0.0, 0.0
+    parts = {where for where, _ in side.columns}
+    shares = []
+    for where in parts:
+        ours, theirs = _support(side, where), _support(rival, where)
+        if (theirs & ~ours).any():
+            shares.append(_unseen(max(resampling.freedom(ours), 0) + 1) / len(parts))
+    unseen = math.hypot(*shares)
+    return unseen * (side.value - bounds[0]), unseen * (bounds[1] - side.value)
+
+
+def _unseen(clusters: int) -> float:
+    return float(1 - (ALPHA / 2) ** (1 / clusters))
+
+
+def _support(found: Evaluation, where: Where | None = None) -> NDArray[np.bool_]:
+    """The clusters that add something to a metric, or to its part in one slice."""
+    return _any(c != 0 for (part, _), c in found.columns.items() if where in (None, part))
 
 
 def _bounded(value: float, low: float, high: float, bounds: tuple[float, float]) -> Estimate:
@@ -98,4 +138,4 @@ def _bounded(value: float, low: float, high: float, bounds: tuple[float, float])
 
 
 def _any(masks: Iterable[NDArray[np.bool_] | Values]) -> NDArray[np.bool_]:
-    return np.asarray(reduce(np.logical_or, masks), bool)
+    return np.asarray(reduce(np.logical_or, masks, np.False_), bool)

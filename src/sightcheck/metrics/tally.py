@@ -80,22 +80,26 @@ class Evaluation:
 
 
 class Tally:
+    """Counts are kept as a list of entries, since an item has only a few of hundreds of bins."""
+
     def __init__(
         self, items: Iterable[Counts], resampling: Resampling, cluster_counts: ClusterCounts
     ) -> None:
         counted = [item for item in items if item.counts]
         self._resampling, self._cluster_counts = resampling, cluster_counts
+        names = [name for item in counted for name in item.counts]
+        self._names = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        self._entry_names = np.array([self._names[name] for name in names], int)
+        self._entry_values = np.array([n for item in counted for n in item.counts.values()], float)
+        self._entry_items = np.arange(len(counted)).repeat([len(item.counts) for item in counted])
         self._clusters = np.array([resampling.index[item.cluster] for item in counted], int)
-        self._counts = {
-            name: np.array([item.counts.get(name, 0) for item in counted], float)
-            for name in {name for item in counted for name in item.counts}
-        }
         self._members: dict[tuple[str, str], list[int]] = {}
         for position, item in enumerate(counted):
             for part in item.slices.items():
                 self._members.setdefault(part, []).append(position)
+        self._zeros = np.zeros(len(resampling.index))
         self._tables: dict[Where, Mapping[str, Values]] = {}
-        self._sums: dict[tuple[Where, str], Values] = {}
+        self._sums: dict[Where, Mapping[str, Values]] = {}
 
     def slices(self) -> Sequence[tuple[str, str]]:
         return sorted(self._members)
@@ -106,30 +110,44 @@ class Tally:
             values = metric.formula(view)
         return Evaluation(float(values[0]), values[1:], view.read)
 
+    def can_give(self, metric: Metric) -> bool:
+        """Whether the items have every count that the metric reads, and it is defined."""
+        found = self.evaluate(metric)
+        held = self.table(frozenset())
+        return bool(np.isfinite(found.value)) and all(count in held for _, count in found.columns)
+
     def table(self, where: Where) -> Mapping[str, Values]:
         """Each count per cluster, over the items of a slice; empty if it has none."""
         if where not in self._tables:
-            rows = np.arange(len(self._clusters))
+            inside = np.ones(len(self._clusters), bool)
             for part in where:
-                rows = np.intersect1d(rows, self._members[part], assume_unique=True)
-            size = len(self._resampling.index)
-            table = {
-                name: np.bincount(self._clusters[rows], counts[rows], size).astype(float)
-                for name, counts in (self._counts.items() if len(rows) else ())
-            }
+                inside &= np.bincount(self._members[part], minlength=len(inside)) > 0
+            table = self._per_cluster(inside[self._entry_items]) if inside.any() else {}
             self._tables[where] = {**table, **self._cluster_counts(table)}
         return self._tables[where]
 
     def column(self, where: Where, count: str) -> Values:
-        return self.table(where).get(count, np.zeros(len(self._resampling.index)))
+        return self.table(where).get(count, self._zeros)
 
     def sums(self, where: Where, count: str) -> Values:
         """The true sum, then the sum in each draw."""
-        if (where, count) not in self._sums:
-            column = self.column(where, count)
-            drawn = self._resampling.weights @ column.astype(np.float32)
-            self._sums[where, count] = np.concatenate([[column.sum()], drawn])
-        return self._sums[where, count]
+        weights = self._resampling.weights
+        if where not in self._sums:  # all the slice's counts in one product
+            table = {n: c for n, c in self.table(where).items() if c is not self._zeros}
+            grid = np.array([*table.values()], float).reshape(len(table), len(self._zeros))
+            drawn = grid.astype(np.float32) @ weights.T
+            sums = np.column_stack([grid.sum(axis=1), drawn])
+            self._sums[where] = dict(zip(table, sums, strict=True))
+        found = self._sums[where].get(count)
+        return np.zeros(1 + len(weights)) if found is None else found
+
+    def _per_cluster(self, entries: NDArray[np.bool_]) -> dict[str, Values]:
+        size = len(self._zeros)
+        present, rows = np.unique(self._entry_names[entries], return_inverse=True)
+        cells = rows * size + self._clusters[self._entry_items[entries]]
+        grid = np.bincount(cells, self._entry_values[entries], len(present) * size).astype(float)
+        columns = dict(zip(present.tolist(), grid.reshape(-1, size), strict=True))
+        return {name: columns.get(number, self._zeros) for name, number in self._names.items()}
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,20 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
+from sightcheck.report.layout import Heading
 from sightcheck.report.paper import (
-    ARROWS,
     INCOMPLETE,
     NOTES,
+    OTHER_MODEL,
+    SIGNIFICANT,
     UNLIKE,
     Cell,
-    Column,
     PaperTable,
     with_arrow,
 )
-from sightcheck.report.plain import printable
+from sightcheck.report.plain import inert, one_line
 
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -29,34 +31,53 @@ _LATEX = {
     "*": "{*}",
     INCOMPLETE: r"$^\dagger$",
     UNLIKE: r"$^\ddagger$",
+    OTHER_MODEL: r"$^\S$",
+    "±": r"$\pm$",
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
+    **{
+        letter: f"$\\{name}$"  # the letters that name a method's strength
+        for letter, name in zip("αβγδλτ", "alpha beta gamma delta lambda tau".split(), strict=True)
+    },
 }
 
 
 def latex(tables: Sequence[PaperTable]) -> str:
     def escape(text: str) -> str:
-        return "".join(_LATEX.get(char, char) for char in _one_line(text))
+        return "".join(_LATEX.get(char, char) for char in one_line(text))
 
-    def title(column: Column) -> str:
-        text = escape(f"{column.title} {ARROWS[column.better]}")
-        return re.sub(r"CHAIR\\_(\w)", r"CHAIR$_\1$", text)
+    def marked(text: str) -> str:
+        return escape(text).replace("{*}", "$^*$", text.startswith(SIGNIFICANT))
+
+    def title(column: Heading) -> str:
+        text = escape(with_arrow(column.title, column.better))
+        return re.sub(r"(?<=[A-Z])\\_([A-Z])\b", r"$_\1$", text)  # a last capital is a subscript
+
+    def spans(columns: Sequence[Heading]) -> list[str]:
+        titles, rules, first = [""], [], 2
+        for over, members in groupby(column.over for column in columns):
+            width = len(list(members))
+            titles.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(over)}}}")
+            rules += [rf"\cmidrule(lr){{{first}-{first + width - 1}}}"] if over else []
+            first += width
+        return [" & ".join(titles) + r" \\", " ".join(rules)] if rules else []
 
     def cell(found: Cell) -> str:
         style = {1: r"\textbf{%s}", 2: r"\underline{%s}"}.get(found.rank, "%s")
-        return style % found.text + escape(found.marks)
+        return style % found.text + found.spread.replace("±", _LATEX["±"]) + marked(found.marks)
 
     blocks = []
     for table in tables:
         width = len(table.columns)
         lines = [rf"\begin{{tabular}}{{l{'r' * width}}}", r"\toprule"]
-        lines += [" & ".join(["Model", *map(title, table.columns)]) + r" \\", r"\midrule"]
+        header = [escape(table.title or "Model"), *map(title, table.columns)]
+        lines += [*spans(table.columns), " & ".join(header) + r" \\", r"\midrule"]
         lines += [
             " & ".join([escape(name), *map(cell, cells)]) + r" \\" for name, cells in table.rows
         ]
         lines += [r"\bottomrule"]
         lines += [
-            rf"\multicolumn{{{width + 1}}}{{l}}{{\footnotesize {escape(n)}}} \\"
+            rf"\multicolumn{{{width + 1}}}{{l}}{{\footnotesize {marked(n)}}} \\"
             for n in table.notes
         ]
         blocks.append("\n".join([*lines, r"\end{tabular}", ""]))
@@ -65,16 +86,18 @@ def latex(tables: Sequence[PaperTable]) -> str:
 
 def markdown(tables: Sequence[PaperTable]) -> str:
     def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", _one_line(text))
+        return re.sub(r"([\\`*_\[\]<>|&~$!])", r"\\\1", one_line(text))
 
     def cell(found: Cell) -> str:
         style = {1: "**%s**", 2: "<u>%s</u>"}.get(found.rank, "%s")
-        return style % found.text + found.marks
+        return style % found.text + found.spread + escape(found.marks)
 
     blocks = []
     for table in tables:
-        titles = (with_arrow(column.title, column.better) for column in table.columns)
-        grid = [["Model", *titles], [":--", *["--:"] * len(table.columns)]]
+        # An underscore inside a word is plain text.
+        titles = (escape(with_arrow(c.full_title, c.better)) for c in table.columns)
+        header = [escape(table.title or "Model"), *(re.sub(r"\b\\_\B", "_", t) for t in titles)]
+        grid = [header, [":--", *["--:"] * len(table.columns)]]
         grid += [[escape(name), *map(cell, cells)] for name, cells in table.rows]
         lines = [f"| {' | '.join(row)} |" for row in grid]
         blocks.append("\n".join([*lines, *(f"\n{escape(note)}" for note in table.notes), ""]))
@@ -82,32 +105,24 @@ def markdown(tables: Sequence[PaperTable]) -> str:
 
 
 def comma_separated(tables: Sequence[PaperTable]) -> str:
-    """One table for all, with full digits and each interval's ends."""
-
-    def inert(text: str) -> str:  # a spreadsheet would run a cell that starts like a formula
-        line = _one_line(text)
-        return "'" + line if line.startswith(("=", "+", "-", "@")) else line
-
+    """One table for all, with full digits and each interval's ends, or the SD over seeds."""
     rows: dict[str, dict[str, object]] = {}
     remarks: dict[str, list[str]] = {}
     for table in tables:
         for name, cells in table.rows:
-            row = rows.setdefault(name, {"model": inert(name)})
+            row = rows.setdefault(name, {"model": inert(one_line(name))})
             for column, cell in zip(table.columns, cells, strict=True):
-                found, title = cell.estimate, column.title
+                found, title = cell.estimate, inert(one_line(f"{table.title} {column.full_title}"))
                 row |= {title: found.value, f"{title} low": found.low, f"{title} high": found.high}
+                row |= {f"{title} SD": cell.deviation} if cell.spread else {}
                 remarks.setdefault(name, []).extend(f"{title} is {NOTES[m]}" for m in cell.marks)
             remarks[name] += [note for note in table.notes if note[0] not in NOTES]
     file = io.StringIO()
     header = [*dict.fromkeys(key for row in rows.values() for key in row), "notes"]
     writer = csv.DictWriter(file, header, lineterminator="\n")
     writer.writeheader()
-    writer.writerows(row | {"notes": " ".join(remarks[name])} for name, row in rows.items())
+    writer.writerows(row | {"notes": inert(" ".join(remarks[name]))} for name, row in rows.items())
     return file.getvalue()
-
-
-def _one_line(text: str) -> str:
-    return " ".join(printable(text).split())
 
 
 FORMATS: dict[str, Callable[[Sequence[PaperTable]], str]] = {

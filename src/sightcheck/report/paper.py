@@ -1,68 +1,41 @@
-"""Models by benchmarks, in the columns that papers use."""
+"""A row for each condition, in the columns that papers use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean, stdev
 
 from sightcheck.core.metric import Better
-from sightcheck.core.result import Difference, Estimate, Result, Run, Scale
+from sightcheck.core.result import Comparison, Difference, Estimate, Result, Run, Scale
+from sightcheck.core.seeds import SeedGroup, seed_groups
+from sightcheck.report.layout import Heading, Layout, default_layouts, named_layouts
 
 ARROWS = {"higher": "↑", "lower": "↓", "neither": ""}
 
-# The tables, each as its benchmarks' metrics and their titles.
-_LAYOUT = (
-    {
-        "chair": {
-            "chair_s": "CHAIR_S",
-            "chair_i": "CHAIR_I",
-            "recall": "Recall",
-            "length": "Length",
-        },
-        "pope": {"f1": "POPE F1"},
-        "mme": {"total": "MME"},
-        "mmbench": {"accuracy": "MMBench"},
-        "rating": {"accuracy": "A", "correctness": "C", "detailedness": "D"},
-    },
-    {
-        "emotrans": {
-            "ecd": "ECD",
-            "esi": "ESI",
-            "nep": "NEP",
-            "avg": "Avg",
-            "bertscore": "BERTScore",
-            "rouge_l": "ROUGE-L",
-            "bleu4": "BLEU-4",
-            "llm_score": "LLM score",
-        }
-    },
-)
-INCOMPLETE, UNLIKE = "†", "‡"
+SIGNIFICANT, INCOMPLETE, UNLIKE, OTHER_MODEL = "*", "†", "‡", "§"
 NOTES = {
+    SIGNIFICANT: "detectably different from the baseline (paired test, corrected p < 0.05).",
     INCOMPLETE: "incomplete: answers are missing or calls failed.",
     UNLIKE: "on other data, or scored differently, than the first figure in its column.",
+    OTHER_MODEL: "from a folder that holds the answers of more than one model.",
 }
 
 
 @dataclass(frozen=True)
-class Column:
-    benchmark: str
-    metric: str
-    title: str
-    better: Better
-
-
-@dataclass(frozen=True)
 class Cell:
-    estimate: Estimate
+    estimate: Estimate  # in the column's units; of several seeds, their mean with no interval
     text: str
     marks: str = ""
     rank: int = 0  # 1 is the best in its column, and 0 is unranked
+    deviation: float | None = None  # the standard deviation over seeds
+    spread: str = ""  # the same as printed, such as " ± 0.3"
 
 
 @dataclass(frozen=True)
 class PaperTable:
-    columns: Sequence[Column]
+    columns: Sequence[Heading]
     rows: Sequence[tuple[str, Sequence[Cell]]]
     notes: Sequence[str]
+    title: str = ""  # the benchmark's, if the columns do not name it
 
 
 def with_arrow(name: str, better: Better) -> str:
@@ -75,61 +48,100 @@ def interval(scale: Scale, found: Estimate | Difference) -> str:
     return f"[{scale.show(found.low)}, {scale.show(found.high)}]"
 
 
-def paper_tables(runs: Sequence[Run]) -> list[PaperTable]:
-    built_in = {name for layout in _LAYOUT for name in layout}
-    others: dict[str, dict[str, str]] = {
-        n: {} for r in runs for n in r.results if n not in built_in
-    }
-    tables = []
-    for layout in (*_LAYOUT, others):
-        columns = [c for name, titles in layout.items() for c in _columns(runs, name, titles)]
-        chosen = [run for run in runs if run.results.keys() & layout.keys()]
-        if columns:
-            cells = zip(*(_cells(chosen, column) for column in columns), strict=True)
-            rows = [(run.name, row) for run, row in zip(chosen, cells, strict=True)]
-            tables.append(PaperTable(columns, rows, _notes(chosen, list(layout), rows)))
-    return tables
+def paper_tables(
+    runs: Sequence[Run], comparisons: Sequence[Comparison] = (), names: Sequence[str] = ()
+) -> list[PaperTable]:
+    """The default tables, or the named tables and metrics. `comparisons` give the * marks."""
+    layouts = named_layouts(runs, names) if names else default_layouts(runs)
+    tests = [comparison for comparison in comparisons if not comparison.control]
+    return [_table(layout, seed_groups(runs), tests) for layout in layouts]
 
 
-def _columns(runs: Sequence[Run], benchmark: str, titles: dict[str, str]) -> list[Column]:
-    """The usual columns; or, where no run has any of them, the first metric under its own name."""
-    scales = {
-        n: s for r in runs if benchmark in r.results for n, s in r.results[benchmark].scales.items()
-    }
-    usual = {metric: title for metric, title in titles.items() if metric in scales}
-    chosen = usual or {metric: f"{benchmark} {metric}" for metric in list(scales)[:1]}
-    return [Column(benchmark, m, title, scales[m].better) for m, title in chosen.items()]
-
-
-def _cells(runs: Sequence[Run], column: Column) -> list[Cell]:
-    results = [run.results.get(column.benchmark) for run in runs]
-    first = next(r for r in results if r and column.metric in r.metrics)
-    cells = []
-    for result in results:
-        if result is None or column.metric not in result.metrics:
-            cells.append(Cell(Estimate(None), "-"))
-            continue
-        found = result.metrics[column.metric]
-        marks = INCOMPLETE * (not result.complete) + UNLIKE * (_basis(result) != _basis(first))
-        cells.append(Cell(found, result.scales[column.metric].show(found.value), marks))
-    # Figures are ranked as printed, so equal ones tie, and only among those that are comparable.
-    ranked = [cell for cell in cells if cell.text != "-" and not cell.marks]
-    if column.better == "neither" or len(ranked) < 2:
-        return cells
-    order = sorted({cell.text for cell in ranked}, key=float, reverse=column.better == "higher")
-    return [replace(c, rank=order.index(c.text) + 1) if c in ranked else c for c in cells]
-
-
-def _basis(result: Result) -> object:
-    scoring = {key: value for key, value in result.scoring.items() if key != "served"}
-    return scoring, {outcome.id: outcome.truth for outcome in result.items}
-
-
-def _notes(
-    runs: Sequence[Run], benchmarks: Sequence[str], rows: Sequence[tuple[str, Sequence[Cell]]]
-) -> list[str]:
+def _table(layout: Layout, groups: Sequence[SeedGroup], tests: Sequence[Comparison]) -> PaperTable:
+    benchmarks = list(dict.fromkeys(heading.benchmark for heading in layout.headings))
+    groups = [group for group in groups if any(map(group.having, benchmarks))]
+    columns = (_cells(groups, heading, tests) for heading in layout.headings)
+    rows = [(g.name, row) for g, row in zip(groups, zip(*columns, strict=True), strict=True)]
     marks = "".join(cell.marks for _, cells in rows for cell in cells)
+    notes = [f"{mark} {note}" for mark, note in NOTES.items() if mark in marks]
+    if SIGNIFICANT in marks and len({test.base for test in tests}) > 1:
+        notes.append("A method's baseline is the one under the same prompt.")
+    return PaperTable(layout.headings, rows, notes + _notes(groups, benchmarks), layout.title)
+
+
+def _cells(groups: Sequence[SeedGroup], heading: Heading, tests: Sequence[Comparison]) -> list[Cell]:
+    name = heading.benchmark
+    results = [[r for r in group.results(name) if heading.estimate(r)] for group in groups]
+    first = next((result for found in results for result in found), None)
+    cells = []
+    for group, found in zip(groups, results, strict=True):
+        marks = {
+            SIGNIFICANT: any(_detected(t, heading) for t in tests if t.other == group.name),
+            INCOMPLETE: not group.complete(name) or len(found) < len(group.having(name)),
+            UNLIKE: any(first and not _alike(first, result) for result in found),
+            OTHER_MODEL: any(_models(run)[1:] for run in group.runs),
+        }
+        cell = _cell(heading, [e for result in found if (e := heading.estimate(result))])
+        cells.append(replace(cell, marks="".join(m for m, on in marks.items() if on and found)))
+    # Figures are ranked as printed, so equal ones tie, and only among those that are comparable.
+    ranked = [
+        position
+        for position, (group, cell) in enumerate(zip(groups, cells, strict=True))
+        if cell.text != "-" and not group.control and not {INCOMPLETE, UNLIKE} & set(cell.marks)
+    ]
+    if heading.better != "neither" and len(ranked) > 1:
+        texts = {cells[position].text for position in ranked}
+        order = sorted(texts, key=float, reverse=heading.better == "higher")
+        for position in ranked:
+            cells[position] = replace(cells[position], rank=order.index(cells[position].text) + 1)
+    return cells
+
+
+def _cell(heading: Heading, seeds: Sequence[Estimate]) -> Cell:
+    values = [heading.factor * seed.value for seed in seeds if seed.value is not None]
+    if not seeds or len(values) < len(seeds):
+        return Cell(Estimate(None), "-")
+    text = heading.scale.show(fmean(values))
+    if len(seeds) == 1:
+        ends = (None if e is None else heading.factor * e for e in (seeds[0].low, seeds[0].high))
+        return Cell(Estimate(values[0], *ends), text)
+    deviation = stdev(values)
+    spread = f" ± {heading.scale.show(deviation)}"
+    return Cell(Estimate(fmean(values)), text, deviation=deviation, spread=spread)
+
+
+def _detected(test: Comparison, heading: Heading) -> bool:
+    dimension, value = heading.slice or ("", "")
+    among = test.slices.get(dimension, {}).get(value, {}) if heading.slice else test.metrics
+    found = among.get(heading.metric) if test.benchmark == heading.benchmark else None
+    return found is not None and found.detected
+
+
+def _alike(first: Result, second: Result) -> bool:
+    if first is second:
+        return True
+    ours, theirs = ({o.id: o for o in result.items} for result in (first, second))
+    return (
+        {**first.scoring, "served": ""} == {**second.scoring, "served": ""}
+        and ours.keys() == theirs.keys()
+        and all(outcome.same_item(theirs[key]) for key, outcome in ours.items())
+    )
+
+
+def _models(run: Run) -> list[str]:
+    """Each model whose results are in the folder, with the benchmarks that it answered."""
+    answered: dict[tuple[str, str], list[str]] = {}
+    for name in run.results:
+        if model := (settings := run.settings.get(name, {})).get("model"):
+            answered.setdefault((model, repr(settings.get("identity"))), []).append(name)
+    return [f"{', '.join(names)} by {model}" for (model, _), names in answered.items()]
+
+
+def _notes(groups: Sequence[SeedGroup], benchmarks: Sequence[str]) -> list[str]:
+    runs = [run for group in groups for run in group.runs]
+    notes = [f"{r.name} holds {'; '.join(found)}." for r in runs if (found := _models(r))[1:]]
+    if seeds := sorted({n for g in groups for b in benchmarks if (n := len(g.having(b))) > 1}):
+        notes.append(f"Mean ± SD over {' or '.join(map(str, seeds))} seeds.")
     results = [run.results[name] for name in benchmarks for run in runs if name in run.results]
     editions = dict.fromkeys(f"{r.benchmark} {r.edition}" for r in results if r.edition)
-    data = [f"Data: {', '.join(editions)}."] if editions else []
-    return [*(f"{mark} {note}" for mark, note in NOTES.items() if mark in marks), *data]
+    return [*notes, *([f"Data: {', '.join(editions)}."] if editions else [])]

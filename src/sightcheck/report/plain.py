@@ -8,3 +8,12 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def printable(text: str) -> str:
     """Spell out control characters, so that a model's words cannot drive the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def inert(text: str) -> str:
+    """A cell's text, kept from starting like a formula, which a spreadsheet would run."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text

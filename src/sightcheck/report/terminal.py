@@ -1,32 +1,24 @@
-"""Results, comparisons and lists of answers for a terminal. No text is ever taken as markup."""
+"""Results, comparisons and lists of answers for a terminal."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TextIO
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from sightcheck.core.result import Comparison, Estimate, Outcome, Result, Run, Scale
-from sightcheck.report.paper import ARROWS, interval, paper_tables, with_arrow
-from sightcheck.report.plain import printable
+from sightcheck.report.differences import print_comparisons
+from sightcheck.report.paper import PaperTable, interval, paper_tables, with_arrow
+from sightcheck.report.screen import Screen
 
-_WIDTH_IN_A_FILE = 160
+_MOST_CONFIDENT = 20
 
 
-class Terminal:
-    def __init__(self, file: TextIO) -> None:
-        self._console = Console(file=file, width=None if file.isatty() else _WIDTH_IN_A_FILE)
-
+class Terminal(Screen):
     def result(self, result: Result, show: str | None = None) -> None:
         counts = (f"{n:,} {what}" for what, n in result.counts.items() if n or what == "unparsed")
         edition = f" ({result.edition})" if result.edition else ""
-        self._line(f"{result.benchmark}{edition}: {', '.join(counts)}", "bold")
+        self.line(f"{result.benchmark}{edition}: {', '.join(counts)}", "bold")
         if not result.complete:
-            self._line("INCOMPLETE: these figures cover only the answered items.", "bold red")
+            self.line("INCOMPLETE: these figures cover only the answered items.", "bold red")
         scales = result.scales
-        self._table(
+        self.table(
             ["metric", "value", "95% interval"],
             (
                 [with_arrow(n, scales[n].better), scales[n].show(e.value), interval(scales[n], e)]
@@ -37,59 +29,35 @@ class Terminal:
             self._slices(dimension, values, scales)
         for reason in dict.fromkeys(result.skipped.values()):
             names = [name for name, why in result.skipped.items() if why == reason]
-            self._line(f"Skipped {', '.join(names)}: {reason}")
+            self.line(f"Skipped {', '.join(names)}: {reason}")
         if result.usage:
             used = (f"{n:,} {what.replace('_', ' ')}" for what, n in result.usage.items() if n)
-            self._line(f"Usage: {', '.join(used)}")
+            self.line(f"Usage: {', '.join(used)}")
         for note in result.notes:
-            self._line(note)
-        self._line(f"Signature: {result.signature}\n", "dim")
+            self.line(note)
+        self.line(f"Signature: {result.signature}\n", "dim")
         if show:
             self._answers(result, show)
 
     def comparison(self, comparison: Comparison) -> None:
-        title = f"{comparison.benchmark}: {comparison.other} against {comparison.base}"
-        mark = "" if comparison.complete else " (INCOMPLETE runs)"
-        self._line(f"{title}, on {comparison.items:,} items{mark}", "bold")
-        rows = []
-        for name, found in comparison.metrics.items():
-            scale = comparison.scales[name]
-            p = "-" if found.p is None else "<0.001" if found.p < 0.001 else f"{found.p:.3f}"
-            values = (
-                scale.show(found.base),
-                scale.show(found.other),
-                scale.show(found.delta, True),
-            )
-            ends = interval(scale, found)
-            rows.append(
-                [
-                    with_arrow(name, scale.better),
-                    *values,
-                    ends,
-                    p,
-                    scale.show(found.detectable),
-                    found.verdict,
-                ]
-            )
-        self._table(
-            ["metric", "base", "other", "delta", "95% interval", "p", "detectable", "verdict"], rows
-        )
-        self._line(
-            "detectable: the smallest true difference this sample would find 4 times in 5.", "dim"
-        )
-        self._line("With several runs, p and the verdict are corrected for their number.", "dim")
-        for name, (base, other) in comparison.settings.items():
-            self._line(f"Differs in {name}: {base} -> {other}")
-        self._line("")
+        self.comparisons([comparison])
 
-    def summary(self, runs: Sequence[Run]) -> None:
-        for table in paper_tables(runs):
-            header = ["model", *(f"{c.title} {ARROWS[c.better]}" for c in table.columns)]
-            self._table(
-                header, ([name, *(c.text + c.marks for c in cells)] for name, cells in table.rows)
-            )
+    def comparisons(self, comparisons: Sequence[Comparison], full: bool = False) -> None:
+        print_comparisons(self, comparisons, full)
+
+    def summary(self, runs: Sequence[Run], comparisons: Sequence[Comparison] = ()) -> None:
+        self.tables(paper_tables(runs, comparisons))
+
+    def tables(self, tables: Sequence[PaperTable]) -> None:
+        for table in tables:
+            titles = (with_arrow(column.full_title, column.better) for column in table.columns)
+            grid = [[table.title or "model", *titles]]
+            grid += [[name, *(c.text + c.spread + c.marks for c in row)] for name, row in table.rows]
+            turned = list(zip(*grid, strict=True))
+            header, *rows = turned if not self.fits(grid) and self.fits(turned) else grid
+            self.table(header, rows)
             for note in table.notes:
-                self._line(note)
+                self.line(note)
 
     def _slices(
         self,
@@ -109,39 +77,42 @@ class Terminal:
         grid += [[value, *(cell(n, found[n]) for n in names)] for value, found in values.items()]
         if names:
             header, *rows = grid if len(names) <= len(values) else zip(*grid, strict=True)
-            self._table(header, rows)
+            self.table(header, rows)
 
     def _answers(self, result: Result, show: str) -> None:
         chosen = [outcome for outcome in result.items if _is(outcome, show)]
-        self._line(f"{len(chosen):,} {show} in {result.benchmark}", "bold")
+        title = f"{len(chosen):,} {show} in {result.benchmark}"
+        if show == "confident":
+            chosen = sorted(chosen, key=_confidence, reverse=True)[:_MOST_CONFIDENT]
+            title = f"The {len(chosen)} most confident errors in {result.benchmark}"
+            if not any(map(_confidence, result.items)):
+                title = f"{result.benchmark} has no probabilities. Run it with --confidence."
+        self.line(title, "bold")
         for outcome in chosen:
-            self._line(f"{outcome.id}  {outcome.question}".strip(), "bold")
+            self.line(f"{outcome.id}  {outcome.question}".strip(), "bold")
             parts = {
                 "response": None if outcome.response is None else repr(outcome.response),
                 "read as": outcome.parsed,
                 "truth": outcome.truth,
+                "confidence": f"{sure:.3f}" if (sure := _confidence(outcome)) else None,
                 "error": outcome.error,
             }
             if "published" in outcome.detail:
                 parts["published protocol"] = str(outcome.detail["published"])
-            self._line("\n".join(f"    {k}: {v}" for k, v in parts.items() if v is not None))
-
-    def _line(self, text: str, style: str = "") -> None:
-        self._console.print(Text(printable(text), style), soft_wrap=True)
-
-    def _table(self, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for position, title in enumerate(header):
-            table.add_column(
-                Text(printable(title)), justify="right" if position else "left", overflow="fold"
-            )
-        for row in rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        self._console.print(table)
-        self._console.print()
+            self.line("\n".join(f"    {k}: {v}" for k, v in parts.items() if v is not None))
 
 
 def _is(outcome: Outcome, kind: str) -> bool:
-    if kind == "wrong":
-        return outcome.correct is False
+    if kind in ("wrong", "confident"):
+        return outcome.correct is False and (kind == "wrong" or _confidence(outcome) > 0)
     return "published" in outcome.detail if kind == "differing" else outcome.status == kind
+
+
+def _confidence(outcome: Outcome) -> float:
+    """The probability of the answer given; of one in parts, that of its least certain part."""
+    found = outcome.detail.get("probabilities") or {}
+    parts = [part for part in found.values() if isinstance(part, Mapping)] or [found]
+    given = found.get(outcome.parsed) if isinstance(outcome.parsed, str) else None
+    if isinstance(given, int | float):
+        return given
+    return float(min(max(part.values(), default=0) for part in parts))

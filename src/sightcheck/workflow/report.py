@@ -1,15 +1,52 @@
-"""The HTML report of one output folder or several."""
+"""The HTML report and the figures of one output folder or several."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from sightcheck.core.errors import SightcheckError, unknown
+from sightcheck.core.result import Comparison, Run
 from sightcheck.files.atomic import write_text
 from sightcheck.files.folder import open_runs
 from sightcheck.scoring.compare import compare_where_possible
 
 
 def write_report(folders: Sequence[Path], path: Path) -> None:
+    runs = open_runs(list(folders))
+    write_page(runs, *compare_where_possible(runs), path)
+
+
+def write_page(
+    runs: Sequence[Run], comparisons: Sequence[Comparison], reasons: Sequence[str], path: Path
+) -> None:
     from sightcheck.report.html import render_html  # Jinja and Pillow are slow to import
 
-    runs = open_runs(list(folders))
-    write_text(path, render_html(runs, *compare_where_possible(runs)))
+    shown = [replace(run, group="") for run in runs if run.results]
+    write_text(path, render_html(shown, comparisons, reasons))
+
+
+def draw_figure(
+    runs: Sequence[Run],
+    comparisons: Sequence[Comparison],
+    kinds: Sequence[str],
+    metrics: Sequence[str],
+    path: Path,
+) -> None:
+    """The charts of these kinds, or every one that the runs allow."""
+    from sightcheck.report.charts import charts
+    from sightcheck.report.figures import write_figure
+
+    known = [name for run in runs for result in run.results.values() for name in result.metrics]
+    known += [name for comparison in comparisons for name in comparison.metrics]
+    if strange := [name for name in metrics if name not in known]:
+        raise unknown("metric", strange[0], dict.fromkeys(known))
+    possible = charts(runs, comparisons, metrics)
+    if not possible:
+        raise SightcheckError(
+            "There is nothing to draw. A figure needs two runs that can be compared, a sweep, or a "
+            "result with a curve."
+        )
+    offered = dict.fromkeys(chart.kind for chart in possible)
+    if lacking := [kind for kind in kinds if kind not in offered]:
+        raise unknown("plot for these runs", lacking[0], offered)
+    write_figure([chart for chart in possible if not kinds or chart.kind in kinds], path)

@@ -1,0 +1,147 @@
+"""What the figures show, as plain data: differences, sweeps, training steps and curves."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from sightcheck.core.result import Comparison, Difference, Estimate, Run
+from sightcheck.core.seeds import SeedGroup, seed_groups
+from sightcheck.report.layout import data_title
+from sightcheck.report.paper import INCOMPLETE, with_arrow
+
+DIFFERENCES, SWEEP, STEPS = "differences", "sweep", "steps"
+_STEP = "step"
+_MOST_SLICES = 20
+
+
+@dataclass(frozen=True)
+class ChartPoint:
+    x: float | str
+    y: Estimate  # of several seeds, the mean of their values and of their intervals' ends
+    seeds: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str  # several may share one: they are its seeds
+    points: Sequence[ChartPoint]
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: str  # DIFFERENCES, SWEEP, STEPS, or a curve's name
+    title: str
+    x: str
+    y: str = ""
+    series: Sequence[Series] = ()
+    levels: Sequence[tuple[str, float]] = ()  # conditions that have no place on the x axis
+    differences: Sequence[tuple[str, Difference]] = ()
+
+
+def charts(
+    runs: Sequence[Run], comparisons: Sequence[Comparison], metrics: Sequence[str] = ()
+) -> list[Chart]:
+    """Every chart that the runs allow, of the named metrics or of each benchmark's primary one."""
+    found = []
+    every = seed_groups(runs)
+    for name in dict.fromkeys(name for group in every for name in group.benchmarks):
+        groups = [group for group in every if group.having(name)]
+        results = [result for group in groups for result in group.results(name)]
+        title = data_title(results)
+        family = [comparison for comparison in comparisons if comparison.benchmark == name]
+        scales = {n: scale for result in results for n, scale in result.scales.items()}
+        scales |= {n: scale for comparison in family for n, scale in comparison.scales.items()}
+        defined = [n for n, estimate in results[0].metrics.items() if estimate.value is not None]
+        for metric in [n for n in metrics if n in scales] if metrics else defined[:1]:
+            label = with_arrow(metric, scales[metric].better)
+            if rows := _differences(family, metric):
+                x = f"{label}, difference from {family[0].base}"
+                found.append(Chart(DIFFERENCES, title, x, differences=rows))
+            for key in _swept(groups):
+                series, levels = _along(groups, key, name, metric)
+                kind = STEPS if key == _STEP else SWEEP
+                found += [Chart(kind, title, key, label, series, levels)] if series else []
+        found += _curves(groups, name, title)
+    return found
+
+
+def _differences(family: Sequence[Comparison], metric: str) -> list[tuple[str, Difference]]:
+    rows = []
+    for comparison in (comparison for comparison in family if metric in comparison.metrics):
+        against = f"\nagainst {comparison.base}" * (comparison.base != family[0].base)
+        name = comparison.other + INCOMPLETE * (not comparison.complete) + against
+        rows.append((name, comparison.metrics[metric]))
+    for values in family[0].slices.values() if len(family) == 1 else ():
+        if 1 < len(values) <= _MOST_SLICES:
+            rows += [(value, found[metric]) for value, found in values.items() if metric in found]
+    return [(name, found) for name, found in rows if found.delta is not None]
+
+
+def _swept(groups: Sequence[SeedGroup]) -> list[str]:
+    keys = dict.fromkeys(key for g in groups for key in g.condition if key not in ("model", "control"))
+    varied = [k for k in keys if len({str(g.condition[k]) for g in groups if k in g.condition}) > 1]
+    return [_STEP] if _STEP in varied else varied
+
+
+def _along(
+    groups: Sequence[SeedGroup], key: str, benchmark: str, metric: str
+) -> tuple[list[Series], list[tuple[str, float]]]:
+    """A line for each setting of the other keys."""
+    swept = [group for group in groups if key in group.condition]
+    places = _places([group.condition[key] for group in swept])
+    settings = [_other_settings(group.condition, key) for group in swept]
+    lines: dict[str, dict[float | str, ChartPoint]] = {}
+    for group, x, own in zip(swept, places, settings, strict=True):
+        name = ", ".join(s for s in own if not all(s in other for other in settings))
+        name = group.name if x in lines.get(name, ()) else name
+        if point := _point(x, group, benchmark, metric):
+            lines.setdefault(name, {})[x] = point
+    series = [
+        Series(name, [points[x] for x in (points if isinstance(places[0], str) else sorted(points))])
+        for name, points in lines.items()
+    ]
+    others = ((g.name, _point(0, g, benchmark, metric)) for g in groups if key not in g.condition)
+    return series, [(name, p.y.value) for name, p in others if p and p.y.value is not None]
+
+
+def _places(values: Sequence[Any]) -> Sequence[float | str]:
+    """Numbers, if all of them are."""
+    try:
+        return [float(str(value)) for value in values]
+    except ValueError:
+        return [str(value) for value in values]
+
+
+def _other_settings(condition: Mapping[str, Any], key: str) -> list[str]:
+    def shown(value: object) -> str:  # checkpoints of one training differ only in their number
+        parts = str(value).rsplit(str(condition[key]), 1) if key == _STEP else [str(value)]
+        return f"{parts[0].rstrip('0')}*{parts[1]}" if parts[1:] and "/" in parts[0] else str(value)
+
+    return [f"{name}={shown(value)}" for name, value in condition.items() if name != key]
+
+
+def _point(x: float | str, group: SeedGroup, benchmark: str, metric: str) -> ChartPoint | None:
+    def mean(values: Sequence[float | None]) -> float | None:
+        return None if None in values else fmean(value or 0 for value in values)
+
+    seeds = [result.metrics.get(metric, Estimate(None)) for result in group.results(benchmark)]
+    y = Estimate(*map(mean, zip(*((s.value, s.low, s.high) for s in seeds), strict=True)))
+    if y.value is None or not group.complete(benchmark):
+        return None
+    return ChartPoint(x, y, [seed.value or 0 for seed in seeds] if seeds[1:] else ())
+
+
+def _curves(groups: Sequence[SeedGroup], benchmark: str, title: str) -> Iterator[Chart]:
+    by_name: dict[str, list[tuple[str, Mapping[str, Any]]]] = {}
+    for group in groups:
+        label = group.name + INCOMPLETE * (not group.complete(benchmark))
+        for result in group.results(benchmark):
+            for name, curve in result.tables.get("curves", {}).items():
+                by_name.setdefault(name, []).append((label, curve))
+    for name, curves in by_name.items():
+        series = [
+            Series(label, [ChartPoint(x, Estimate(y)) for x, y in c["points"] if None not in (x, y)])
+            for label, c in curves
+        ]
+        yield Chart(name, title, curves[0][1]["x"], curves[0][1]["y"], series)

@@ -1,0 +1,70 @@
+"""Comparisons for a terminal: the figures, then the sentences."""
+
+from collections.abc import Mapping, Sequence
+
+from sightcheck.core.result import Comparison, Difference, Scale
+from sightcheck.report.findings import conclusion, shared_notes
+from sightcheck.report.paper import interval, with_arrow
+from sightcheck.report.screen import Screen
+
+_HEADER = ("base", "other", "delta", "95% interval", "p", "detectable", "verdict")
+
+
+def print_comparisons(screen: Screen, comparisons: Sequence[Comparison], full: bool) -> None:
+    """One comparison shows every metric. Several show the primary one, unless all is asked for."""
+    for benchmark in dict.fromkeys(comparison.benchmark for comparison in comparisons):
+        family = [comparison for comparison in comparisons if comparison.benchmark == benchmark]
+        if full or len(family) == 1:
+            for comparison in family:
+                _every_metric(screen, comparison, full)
+        else:
+            _primary_metric(screen, family)
+        for sentence in (*map(conclusion, family), *shared_notes(family)):
+            screen.line(sentence)
+        screen.line("")
+
+
+def _primary_metric(screen: Screen, family: Sequence[Comparison]) -> None:
+    first = family[0]
+    screen.line(f"{first.benchmark}: {first.primary} against {first.base}, {_size(first)}", "bold")
+    rows = []
+    for comparison in family:
+        name = comparison.primary
+        unlike = [
+            f"against {comparison.base}" * (comparison.base != first.base),
+            f"in {name}" * (name != first.primary),
+            _size(comparison) * (_size(comparison) != _size(first)),
+        ]
+        *figures, _, verdict = _cells(comparison.metrics[name], comparison.scales[name])
+        rows.append([" ".join(filter(None, [comparison.other, *unlike])), *figures, verdict])
+    screen.table(["condition", *_HEADER[:-2], _HEADER[-1]], rows)
+
+
+def _every_metric(screen: Screen, comparison: Comparison, full: bool) -> None:
+    def rows(metrics: Mapping[str, Difference], prefix: str = "") -> list[list[str]]:
+        scales = comparison.scales
+        return [
+            [prefix + with_arrow(name, scales[name].better), *_cells(found, scales[name])]
+            for name, found in metrics.items()
+        ]
+
+    title = f"{comparison.benchmark}: {comparison.other} against {comparison.base}"
+    screen.line(f"{title}, {_size(comparison)}", "bold")
+    screen.table(["metric", *_HEADER], rows(comparison.metrics))
+    for dimension, values in comparison.slices.items() if full else ():
+        sliced = [row for value, metrics in values.items() for row in rows(metrics, f"{value}: ")]
+        screen.table([dimension, *_HEADER], sliced)
+    screen.line("detectable: the smallest true difference this sample would find 4 times in 5.", "dim")
+    for name, (base, other) in comparison.settings.items():
+        screen.line(f"Differs in {name}: {base} -> {other}")
+
+
+def _size(comparison: Comparison) -> str:
+    seeds = f" and {comparison.seeds} seeds" if (comparison.seeds or 1) > 1 else ""
+    return f"on {comparison.items:,} items{seeds}{'' if comparison.complete else ' (INCOMPLETE runs)'}"
+
+
+def _cells(found: Difference, scale: Scale) -> list[str]:
+    p = "-" if found.p is None else "<0.001" if found.p < 0.001 else f"{found.p:.3f}"
+    values = scale.show(found.base), scale.show(found.other), scale.show(found.delta, signed=True)
+    return [*values, interval(scale, found), p, scale.show(found.detectable), found.verdict]

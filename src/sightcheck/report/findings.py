@@ -1,0 +1,57 @@
+"""A comparison in plain sentences."""
+
+from collections.abc import Sequence
+
+from sightcheck.core.result import NO_DIFFERENCE, Comparison
+from sightcheck.report.paper import interval
+
+_MOST_NAMED = 6  # slices in one sentence
+
+
+def finding(comparison: Comparison) -> str:
+    """The verdict on the primary metric, with its size."""
+    name, other, base = comparison.primary, comparison.other, comparison.base
+    found, scale = comparison.metrics[name], comparison.scales[name]
+    if found.delta is None:
+        return f"{name} is undefined for {other if found.other is None else base}."
+    size = f"{scale.show(found.delta, signed=True)} {interval(scale, found)}".strip()
+    if comparison.control:
+        gain = {"better": "a gain", "worse": "a loss", NO_DIFFERENCE: "no detectable gain"}
+        shown = gain.get(found.verdict, "a change")
+        return f"{other} shows {shown} in {name} over the control {base}: {size}."
+    if found.detected:
+        return f"{other} is {found.verdict} than {base} in {name}: {size}."
+    return f"{other} shows no detectable difference from {base} in {name}: {size}."
+
+
+def slice_findings(comparison: Comparison) -> list[str]:
+    """For each dimension, the splits or tasks in which its first metric detectably differs."""
+    sentences = []
+    for dimension, values in comparison.slices.items():
+        defined = (n for m in values.values() for n, found in m.items() if found.delta is not None)
+        if len(values) < 2 or (name := next(defined, None)) is None:
+            continue
+        moved: dict[str, list[str]] = {}
+        for value, metrics in values.items():
+            if metrics[name].detected:
+                moved.setdefault(metrics[name].verdict, []).append(value)
+        parts = [f"{verdict} in {_listed(where, len(values))}" for verdict, where in moved.items()]
+        sentences += [f"By {dimension}, {name} is {'; '.join(parts)}."] if parts else []
+    return sentences
+
+
+def conclusion(comparison: Comparison) -> str:
+    """The verdict, where it shows, and where it comes from."""
+    slices = [] if comparison.control else slice_findings(comparison)
+    return " ".join(filter(None, [finding(comparison), *slices, comparison.explanation]))
+
+
+def shared_notes(comparisons: Sequence[Comparison]) -> list[str]:
+    """What holds for several comparisons together, said once."""
+    return list(dict.fromkeys(note for comparison in comparisons for note in comparison.notes))
+
+
+def _listed(values: Sequence[str], of: int) -> str:
+    if len(values) == of:
+        return f"all {of}"
+    return ", ".join(values) if len(values) <= _MOST_NAMED else f"{len(values)} of {of}"

@@ -1,0 +1,140 @@
+"""One group of seeds against another on one benchmark: every difference, as yet uncorrected."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sightcheck.core.benchmark import Benchmark, Setup
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.metric import Metric
+from sightcheck.core.plugins import benchmark_class
+from sightcheck.core.result import Comparison, Difference, Result, Scale
+from sightcheck.core.seeds import SeedGroup
+from sightcheck.metrics.intervals import difference
+from sightcheck.metrics.seeds import pool
+from sightcheck.metrics.tally import Counts, Resampling, Tally, Where
+from sightcheck.scoring.pairing import Aligned, align, differing
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """The choices that `compare` has."""
+
+    intersect: bool = False
+    seed: int = 0
+    metric: str | None = None  # the primary one, for the benchmarks that have it
+    choose_best: bool = False
+
+
+def benchmark_of(result: Result) -> Benchmark[Any]:
+    """The benchmark as it was set up for a result. It reads no file."""
+    setup = Setup(protocol=result.protocol, options=result.options)
+    return benchmark_class(result.benchmark)(setup)
+
+
+def contrast(
+    name: str, base: SeedGroup, other: SeedGroup, how: Comparing, ids: Collection[str] | None = None
+) -> Comparison:
+    """`other` minus `base`, on the items with these ids or on all."""
+    runs, split = [*base.having(name), *other.having(name)], len(base.having(name))
+    results = [run.results[name] for run in runs]
+    aligned = align(name, runs, how.intersect, by_id=bool(base.control))
+    warnings = [] if base.control else _doubts(aligned, results, split, (base, other))
+    if ids is not None:
+        aligned = [outcomes for outcomes in aligned if outcomes[0].id in ids]
+    benchmark = benchmark_of(results[0])
+    sides = _counts(aligned, benchmark)
+    resampling = Resampling([c for side in sides for c in side], benchmark.strata, how.seed)
+    tallies = [Tally(side, resampling, benchmark.cluster_counts) for side in sides]
+    metrics = _metrics(benchmark, results, tallies, how.metric)
+
+    def tested(metric: Metric, where: Where = frozenset()) -> Difference:
+        found = [tally.evaluate(metric, where) for tally in tallies]
+        return difference(pool(found[:split]), pool(found[split:]), metric.bounds, resampling)
+
+    slices: dict[str, dict[str, Mapping[str, Difference]]] = {}
+    for dimension, value in sorted(set.intersection(*(set(t.slices()) for t in tallies))):
+        where = frozenset({(dimension, value)})
+        sliced = {m.name: tested(m, where) for m in metrics if m.sliced}
+        slices.setdefault(dimension, {})[value] = sliced
+    grouped = any(run.group for run in runs)
+    settings = differing(runs[0].settings.get(name, {}), runs[split].settings.get(name, {}))
+    return Comparison(
+        benchmark=name,
+        base=base.name,
+        other=other.name,
+        metrics={metric.name: tested(metric) for metric in metrics},
+        scales={metric.name: Scale.of(metric) for metric in metrics},
+        items=len(aligned),
+        complete=base.complete(name) and other.complete(name),
+        settings={key: pair for key, pair in settings.items() if not (grouped and key == "seed")},
+        warnings=warnings,
+        slices=slices,
+        seeds=max(split, len(runs) - split) if grouped else None,
+        control=base.control,
+        explanation=_kept(aligned, split, base.control) if base.control else "",
+    )
+
+
+def _counts(aligned: Aligned, benchmark: Benchmark[Any]) -> list[list[Counts]]:
+    """All runs in the same clusters: one's file may not say which questions share an image."""
+    sides = list(zip(*aligned, strict=True))
+    coarsest = min(sides, key=lambda side: len({outcome.cluster for outcome in side}))
+    paired = zip(*map(benchmark.paired_counts, aligned), strict=True)
+    return [
+        [
+            Counts(like.cluster, outcome.slices, {**outcome.counts, **more})
+            for like, outcome, more in zip(coarsest, side, added, strict=True)
+        ]
+        for side, added in zip(sides, paired, strict=True)
+    ]
+
+
+def _metrics(
+    benchmark: Benchmark[Any], results: Sequence[Result], tallies: Sequence[Tally], first: str | None
+) -> list[Metric]:
+    """Those that every run has, or could have had: a folder may be older than a metric."""
+    metrics = [
+        metric
+        for metric in (*benchmark.metrics(), *benchmark.paired_metrics())
+        if all(
+            metric.name in result.metrics
+            or (metric.name not in result.skipped and tally.can_give(metric))
+            for result, tally in zip(results, tallies, strict=True)
+        )
+    ]
+    if not metrics:
+        raise SightcheckError(f"{benchmark.name}: the runs have no metric in common.")
+    return sorted(metrics, key=lambda metric: metric.name != first)
+
+
+def _doubts(
+    aligned: Aligned, results: Sequence[Result], split: int, groups: Sequence[SeedGroup]
+) -> list[str]:
+    doubts = []
+    sizes = [len(result.items) for result in results]
+    if len(aligned) < max(sizes):
+        doubts.append(
+            f"Compared on the {len(aligned):,} items that both answered, of "
+            f"{max(sizes[:split]):,} and {max(sizes[split:]):,}."
+        )
+    said = [[outcome.response for outcome in side] for side in zip(*aligned, strict=True)]
+    if all(answers in said[:split] for answers in said[split:]):
+        doubts.append("The two runs gave identical answers. Check that the change took effect.")
+    for group, seeds in zip(groups, (split, len(results) - split), strict=True):
+        if seeds == 1 and len(results) > 2:
+            doubts.append(f"{group.name} has one seed, so how its own would vary is not covered.")
+    return doubts
+
+
+def _kept(aligned: Aligned, split: int, control: str) -> str:
+    """How many right answers the control leaves as they were, seed by seed."""
+    same = [
+        under.parsed == plain.parsed
+        for outcomes in aligned
+        for under, plain in zip(outcomes[:split], outcomes[split:], strict=False)
+        if plain.correct
+    ]
+    if not same:
+        return ""
+    return f"{sum(same) / len(same):.0%} of its right answers stay the same under {control}."

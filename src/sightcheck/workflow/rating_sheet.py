@@ -1,0 +1,106 @@
+"""A blinded sheet of answers for people to rate, and reading such a table back."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from sightcheck.core.errors import SightcheckError, log, some
+from sightcheck.core.fields import Fields
+from sightcheck.core.hashing import digest
+from sightcheck.core.result import Result
+from sightcheck.files.atomic import write_text
+from sightcheck.files.rows import Row, check_fields, identifier, image_key
+from sightcheck.files.tables import read_rows
+from sightcheck.report.plain import inert
+from sightcheck.scoring.agreement import Criterion, Ratings
+
+_IDS = ("id", "image_id", "question_id", "index", "image")
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+
+
+def write_sheet(
+    path: Path, result: Result, criteria: Sequence[Criterion], size: int, seed: int
+) -> int:
+    """A random sample, with no sign of the model or of the judge's ratings. Gives its size."""
+    if path.suffix.lower() != ".csv":
+        raise SightcheckError(f"The sheet is a CSV file, and {path} is not named so. End it in .csv.")
+    if path.exists():
+        raise SightcheckError(f"{path} exists, and may hold ratings. Choose another name.")
+    rated = [o for o in result.items if any(o.id in criterion.ratings for criterion in criteria)]
+    sample = sorted(rated, key=lambda outcome: digest(seed, outcome.id))[:size]
+    shown = {
+        "id": [o.id for o in sample],
+        "file": [o.medium for o in sample],
+        "question": [o.question for o in sample],
+        "reference": [o.truth for o in sample],
+        "response": [o.response for o in sample],
+    }
+    columns = {name: list(map(_cell, values)) for name, values in shown.items() if any(values)}
+    columns |= {_heading(criterion): [""] * len(sample) for criterion in criteria}
+    file = io.StringIO()
+    csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    write_text(path, "\ufeff" + file.getvalue())  # the mark tells Excel that it is UTF-8
+    return len(sample)
+
+
+def read_ratings(
+    path: Path, fields: Fields, result: Result, criteria: Sequence[Criterion]
+) -> dict[str, Ratings]:
+    """By criterion. An answer that several people rated gets their mean."""
+    items = {identifier(inert(o.id)): o for o in result.items}
+    items |= {identifier(o.id): o for o in result.items}
+    given: dict[str, dict[str, list[float]]] = {criterion.name: {} for criterion in criteria}
+    strangers, blank = [], 0
+    for row in read_rows(path, fields):
+        key = row.need(*_IDS)
+        if (outcome := items.get(identifier(key)) or items.get(image_key(key))) is None:
+            strangers.append(key)
+            continue
+        if (said := row.text("response")) and _letters(said) != _letters(outcome.response or ""):
+            raise row.error("its response is not this run's. Give the run that the sheet was made of.")
+        ratings = {c.name: value for c in criteria if (value := _rating(row, c)) is not None}
+        blank += not ratings
+        for name, value in ratings.items():
+            given[name].setdefault(outcome.id, []).append(value)
+    check_fields(fields)
+    if strangers:
+        log.warning("%s: left out, since the run has no such id: %s.", path, some(strangers))
+    if not any(given.values()):
+        raise SightcheckError(
+            f"{path} rates none of the run's answers. It needs the column id, and one of "
+            f"{', '.join(given)} filled in; --field {criteria[0].name}=COLUMN names another."
+        )
+    if blank:
+        log.warning("%s: %s rows have no rating, and are left out.", path, f"{blank:,}")
+    return {name: {key: fmean(v) for key, v in found.items()} for name, found in given.items()}
+
+
+def _rating(row: Row, criterion: Criterion) -> float | None:
+    if (text := row.text(criterion.name, _heading(criterion))) is None:
+        return None
+    low, high = criterion.bounds
+    try:
+        is_word = criterion.bounds == (0, 1) and text.lower() in _WORDS
+        value = _WORDS[text.lower()] if is_word else float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not low <= value <= high:
+        raise row.error(f"its {criterion.name} is {text!r}. Rate from {low:g} to {high:g}.")
+    return value
+
+
+def _heading(criterion: Criterion) -> str:
+    return f"{criterion.name} ({criterion.bounds[0]:g} to {criterion.bounds[1]:g})"
+
+
+def _cell(value: object) -> str:
+    return inert(value if isinstance(value, str) else "" if value is None else json.dumps(value))
+
+
+def _letters(text: str) -> str:
+    """As much of a text as a spreadsheet, in any encoding, is sure to keep."""
+    return "".join(char for char in text.lower() if char.isascii() and char.isalpha())[:1000]

@@ -36,7 +36,7 @@ def test_the_stored_counts_still_give_the_stored_scores(folder):
     results = open_run(folder).results
     for comparison in compare(folder, folder):
         stored = {name: e.value for name, e in results[comparison.benchmark].metrics.items()}
-        assert {name: d.base for name, d in comparison.metrics.items()} == pytest.approx(stored)
+        assert {name: comparison.metrics[name].base for name in stored} == pytest.approx(stored)
 
 
 def test_it_can_be_reported(folder):

@@ -22,7 +22,9 @@ def agree(args: Namespace, stdout: TextIO) -> int:
         raise SightcheckError("Give either OTHER, to compare with, or --sheet FILE.csv, to write.")
     if args.sheet:
         size = sheet(args.folder, args.sheet, args.benchmark, args.limit, args.seed)
-        log.info("Wrote %d answers to %s. Once it is filled in, give it as OTHER.", size, args.sheet)
+        log.info(
+            "Wrote %d answers to %s. Once it is filled in, give it as OTHER.", size, args.sheet
+        )
         return 0
     found = agreements(args.folder, args.other, args.benchmark, Fields(dict(args.field)), args.seed)
     if args.json:
@@ -32,11 +34,17 @@ def agree(args: Namespace, stdout: TextIO) -> int:
     screen.table(
         ["rating", "answers", "weighted kappa", "Spearman", "mean offset"],
         (
-            [f"{a.benchmark} {a.criterion}", f"{a.items:,}", *map(_cell, (a.kappa, a.spearman, a.offset))]
+            [
+                f"{a.benchmark} {a.criterion}",
+                f"{a.items:,}",
+                *map(_cell, (a.kappa, a.spearman, a.offset)),
+            ]
             for a in found
         ),
     )
-    screen.line(f"Brackets are 95% intervals. The offset is {args.folder} minus {args.other}.", "dim")
+    screen.line(
+        f"Brackets are 95% intervals. The offset is {args.folder} minus {args.other}.", "dim"
+    )
     return 0
 
 

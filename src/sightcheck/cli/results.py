@@ -27,7 +27,9 @@ _SUFFIXES = {".tex": "latex", ".md": "markdown", ".csv": "csv"}
 def compare(args: Namespace, stdout: TextIO) -> int:
     at_least(0, seed=args.seed)
     base, *others = runs = _runs(args)
-    comparisons = compare_runs(base, others, args.intersect, args.seed, args.metric, args.choose_best)
+    comparisons = compare_runs(
+        base, others, args.intersect, args.seed, args.metric, args.choose_best
+    )
     for comparison in comparisons:
         for warning in comparison.warnings:
             log.warning("%s, %s: %s", comparison.benchmark, comparison.other, warning)
@@ -56,7 +58,9 @@ def report(args: Namespace, stdout: TextIO) -> int:
         form = _SUFFIXES.get(args.out.suffix.lower(), form)
     marked = bool(names) or any(run.group for run in runs)
     page = form == "html" and (args.out or not (names or args.figure))
-    comparisons, reasons = compare_where_possible(runs) if marked or page or args.figure else ([], [])
+    comparisons, reasons = (
+        compare_where_possible(runs) if marked or page or args.figure else ([], [])
+    )
     tables = paper_tables(runs, comparisons if marked else (), names)
     for reason in reasons if marked or args.figure else ():
         log.warning("%s", reason)
@@ -83,15 +87,16 @@ def show(args: Namespace, stdout: TextIO) -> int:
 def _write_page(
     args: Namespace, runs: Sequence[Run], comparisons: Sequence[Comparison], reasons: Sequence[str]
 ) -> None:
-    alone = len(args.folders) == 1 and not args.group
-    path = args.out or (args.folders[0] if alone else Path()) / REPORT
+    alone = not args.others and not args.group
+    path = args.out or (args.base if alone else Path()) / REPORT
     path = path / REPORT if path.is_dir() else path
     write_page(runs, comparisons, reasons, path)
     log.info("Report: %s", path)
 
 
 def _runs(args: Namespace) -> list[Run]:
-    return open_given(args.folders, [(name, _listed([text])) for name, text in args.group])
+    folders = [args.base, *args.others] if args.base else []
+    return open_given(folders, [(name, _listed([text])) for name, text in args.group])
 
 
 def _listed(given: Sequence[str]) -> list[str]:

@@ -138,4 +138,4 @@ def _bounded(value: float, low: float, high: float, bounds: tuple[float, float])
 
 
 def _any(masks: Iterable[NDArray[np.bool_] | Values]) -> NDArray[np.bool_]:
-    return np.asarray(reduce(np.logical_or, masks, np.False_), bool)
+    return np.asarray(reduce(np.logical_or, masks, np.zeros(1, bool)), bool)

@@ -79,7 +79,9 @@ def _differences(family: Sequence[Comparison], metric: str) -> list[tuple[str, D
 
 
 def _swept(groups: Sequence[SeedGroup]) -> list[str]:
-    keys = dict.fromkeys(key for g in groups for key in g.condition if key not in ("model", "control"))
+    keys = dict.fromkeys(
+        key for g in groups for key in g.condition if key not in ("model", "control")
+    )
     varied = [k for k in keys if len({str(g.condition[k]) for g in groups if k in g.condition}) > 1]
     return [_STEP] if _STEP in varied else varied
 
@@ -98,7 +100,9 @@ def _along(
         if point := _point(x, group, benchmark, metric):
             lines.setdefault(name, {})[x] = point
     series = [
-        Series(name, [points[x] for x in (points if isinstance(places[0], str) else sorted(points))])
+        Series(
+            name, [points[x] for x in (points if isinstance(places[0], str) else sorted(points))]
+        )
         for name, points in lines.items()
     ]
     others = ((g.name, _point(0, g, benchmark, metric)) for g in groups if key not in g.condition)
@@ -141,7 +145,9 @@ def _curves(groups: Sequence[SeedGroup], benchmark: str, title: str) -> Iterator
                 by_name.setdefault(name, []).append((label, curve))
     for name, curves in by_name.items():
         series = [
-            Series(label, [ChartPoint(x, Estimate(y)) for x, y in c["points"] if None not in (x, y)])
+            Series(
+                label, [ChartPoint(x, Estimate(y)) for x, y in c["points"] if None not in (x, y)]
+            )
             for label, c in curves
         ]
         yield Chart(name, title, curves[0][1]["x"], curves[0][1]["y"], series)

@@ -54,14 +54,18 @@ def _every_metric(screen: Screen, comparison: Comparison, full: bool) -> None:
     for dimension, values in comparison.slices.items() if full else ():
         sliced = [row for value, metrics in values.items() for row in rows(metrics, f"{value}: ")]
         screen.table([dimension, *_HEADER], sliced)
-    screen.line("detectable: the smallest true difference this sample would find 4 times in 5.", "dim")
+    screen.line(
+        "detectable: the smallest true difference this sample would find 4 times in 5.", "dim"
+    )
     for name, (base, other) in comparison.settings.items():
         screen.line(f"Differs in {name}: {base} -> {other}")
 
 
 def _size(comparison: Comparison) -> str:
     seeds = f" and {comparison.seeds} seeds" if (comparison.seeds or 1) > 1 else ""
-    return f"on {comparison.items:,} items{seeds}{'' if comparison.complete else ' (INCOMPLETE runs)'}"
+    return (
+        f"on {comparison.items:,} items{seeds}{'' if comparison.complete else ' (INCOMPLETE runs)'}"
+    )
 
 
 def _cells(found: Difference, scale: Scale) -> list[str]:

@@ -91,7 +91,9 @@ def _lines(axes: Any, chart: Chart, names: Sequence[str]) -> None:
         dashes = (0, (4, 1 + 2 * position))
         legend[name] = axes.axhline(level, color=_GREY, linestyle=dashes, linewidth=1)
     if named:
-        axes.set_xticks(range(len(places)), [_text(str(place), 60 // len(places)) for place in places])
+        axes.set_xticks(
+            range(len(places)), [_text(str(place), 60 // len(places)) for place in places]
+        )
         axes.set_xlim(-0.5, len(places) - 0.5)
     elif len(places) <= _MOST_TICKS and any(p.y.low is not None for p in chart.series[0].points):
         axes.set_xticks(places, [f"{place:g}" for place in places])

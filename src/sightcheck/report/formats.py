@@ -35,10 +35,9 @@ _LATEX = {
     "±": r"$\pm$",
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
-    **{
-        letter: f"$\\{name}$"  # the letters that name a method's strength
-        for letter, name in zip("αβγδλτ", "alpha beta gamma delta lambda tau".split(), strict=True)
-    },
+    "α": r"$\alpha$",  # noqa: RUF001
+    "β": r"$\beta$",
+    "λ": r"$\lambda$",
 }
 
 

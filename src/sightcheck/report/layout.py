@@ -123,10 +123,14 @@ def _named(sources: Sequence[_Source], name: str) -> list[Layout]:
         if name == MAIN:
             _add(shared, source, source.tables[name])
         else:
-            layouts.append(Layout(source.title + source.mark, _headings(source, source.tables[name])))
+            layouts.append(
+                Layout(source.title + source.mark, _headings(source, source.tables[name]))
+            )
     if not any(layout.headings for layout in layouts):
         metrics = some((metric for source in sources for metric in source.scales), 12)
-        raise SightcheckError(f"These runs have no column of the table {name}. They have {metrics}.")
+        raise SightcheckError(
+            f"These runs have no column of the table {name}. They have {metrics}."
+        )
     return [layout for layout in layouts if layout.headings]
 
 
@@ -140,7 +144,9 @@ def _sources(runs: Sequence[Run]) -> list[_Source]:
         _Source(name, data_name, found, kinds[name].tables if name in kinds else {})
         for (name, data_name), found in results.items()
     ]
-    return sorted(sources, key=lambda s: (not s.tables, kinds[s.benchmark].order if s.tables else 0))
+    return sorted(
+        sources, key=lambda s: (not s.tables, kinds[s.benchmark].order if s.tables else 0)
+    )
 
 
 def _add(headings: list[Heading], source: _Source, columns: Sequence[Column]) -> None:
@@ -171,7 +177,9 @@ def _by_slice(source: _Source, columns: Sequence[Column]) -> Iterator[Heading]:
             label = (value[:1].upper() + value[1:]).replace("_", " ")
             for column in repeated:
                 heading = replace(_heading(source, column), slice=(dimension, value))
-                yield replace(heading, over=label) if repeated[1:] else replace(heading, title=label)
+                yield (
+                    replace(heading, over=label) if repeated[1:] else replace(heading, title=label)
+                )
 
 
 def _heading(source: _Source, column: Column) -> Heading:

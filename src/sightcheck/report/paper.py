@@ -69,7 +69,9 @@ def _table(layout: Layout, groups: Sequence[SeedGroup], tests: Sequence[Comparis
     return PaperTable(layout.headings, rows, notes + _notes(groups, benchmarks), layout.title)
 
 
-def _cells(groups: Sequence[SeedGroup], heading: Heading, tests: Sequence[Comparison]) -> list[Cell]:
+def _cells(
+    groups: Sequence[SeedGroup], heading: Heading, tests: Sequence[Comparison]
+) -> list[Cell]:
     name = heading.benchmark
     results = [[r for r in group.results(name) if heading.estimate(r)] for group in groups]
     first = next((result for found in results for result in found), None)

@@ -1,6 +1,6 @@
 """Results, comparisons and lists of answers for a terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from sightcheck.core.result import Comparison, Estimate, Outcome, Result, Run, Scale
 from sightcheck.report.differences import print_comparisons
@@ -52,7 +52,9 @@ class Terminal(Screen):
         for table in tables:
             titles = (with_arrow(column.full_title, column.better) for column in table.columns)
             grid = [[table.title or "model", *titles]]
-            grid += [[name, *(c.text + c.spread + c.marks for c in row)] for name, row in table.rows]
+            grid += [
+                [name, *(c.text + c.spread + c.marks for c in row)] for name, row in table.rows
+            ]
             turned = list(zip(*grid, strict=True))
             header, *rows = turned if not self.fits(grid) and self.fits(turned) else grid
             self.table(header, rows)

@@ -64,7 +64,9 @@ def agreement(result: Result, criterion: Criterion, others: Ratings, seed: int) 
     def measured(measure: Measure, reach: float) -> Estimate:
         values = measure(ours, theirs, weights)
         rated = {(frozenset[tuple[str, str]](), "rated"): np.ones(len(resampling.index))}
-        return estimate(Evaluation(float(values[0]), values[1:], rated), (-reach, reach), resampling)
+        return estimate(
+            Evaluation(float(values[0]), values[1:], rated), (-reach, reach), resampling
+        )
 
     offset = measured(mean_offset, criterion.bounds[1] - criterion.bounds[0])
     kappa, rho = measured(weighted_kappa, 1), measured(spearman, 1)

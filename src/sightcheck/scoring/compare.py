@@ -99,7 +99,10 @@ def _control_pairs(groups: Sequence[SeedGroup]) -> Iterator[Pair]:
     for control in (group for group in groups if group.control):
         yield control, named[control.control_of]
         for twin in groups:
-            if (twin.control_of, twin.control) == (control.control_of, control.control + _ELSEWHERE):
+            if (twin.control_of, twin.control) == (
+                control.control_of,
+                control.control + _ELSEWHERE,
+            ):
                 yield control, twin
 
 

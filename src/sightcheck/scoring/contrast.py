@@ -91,7 +91,10 @@ def _counts(aligned: Aligned, benchmark: Benchmark[Any]) -> list[list[Counts]]:
 
 
 def _metrics(
-    benchmark: Benchmark[Any], results: Sequence[Result], tallies: Sequence[Tally], first: str | None
+    benchmark: Benchmark[Any],
+    results: Sequence[Result],
+    tallies: Sequence[Tally],
+    first: str | None,
 ) -> list[Metric]:
     """Those that every run has, or could have had: a folder may be older than a metric."""
     metrics = [

@@ -28,7 +28,9 @@ def across_prompts(
     for method in list(zip(*grid, strict=True))[1:] if len(grid) > 1 else ():
         gains = {_prompt(g): g.name in found and found[g.name].verdict == "better" for g in method}
         first = _method(grid[0][0])
-        own = [f"{key}={value}" for key, value in _method(method[0]).items() if first.get(key) != value]
+        own = [
+            f"{key}={value}" for key, value in _method(method[0]).items() if first.get(key) != value
+        ]
         note = _sentence(", ".join(own) or method[0].name, gains)
         notes |= {group.name: note for group in method}
     return [

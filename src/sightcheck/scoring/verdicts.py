@@ -15,7 +15,10 @@ def with_verdicts(family: Sequence[Comparison]) -> list[Comparison]:
     better = {name: scale.better for c in family for name, scale in c.scales.items()}
     overall = [dict(c.metrics) for c in family]
     sliced = [
-        {dimension: {v: dict(m) for v, m in values.items()} for dimension, values in c.slices.items()}
+        {
+            dimension: {v: dict(m) for v, m in values.items()}
+            for dimension, values in c.slices.items()
+        }
         for c in family
     ]
     _correct(overall, better)

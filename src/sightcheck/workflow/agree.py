@@ -55,7 +55,9 @@ def _judged(folder: Path, benchmark: str | None) -> Judged:
 
 def _only(judged: Judged) -> tuple[Result, Sequence[Criterion]]:
     if len(judged) > 1:
-        raise SightcheckError(f"A table is of one benchmark. Add --benchmark {' or '.join(judged)}.")
+        raise SightcheckError(
+            f"A table is of one benchmark. Add --benchmark {' or '.join(judged)}."
+        )
     return next(iter(judged.values()))
 
 

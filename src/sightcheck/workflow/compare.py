@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.result import Comparison, Result, Run
-from sightcheck.files.folder import STUDY, open_runs
+from sightcheck.files.folder import open_runs
+from sightcheck.files.study import STUDY
 from sightcheck.scoring.compare import compare_runs
 from sightcheck.workflow.choices import Location, at_least
 
@@ -74,7 +75,9 @@ def _open_group(name: str, members: Sequence[Scored]) -> list[Run]:
     if twice := [folder for folder in folders if folders.count(folder) > 1]:
         raise SightcheckError(f"The group {name} has {twice[0]} twice. Name each seed once.")
     if studies := [folder for folder in folders if (folder / STUDY).is_file()]:
-        raise SightcheckError(f"{studies[0]} is a whole study. Put its conditions' folders in {name}.")
+        raise SightcheckError(
+            f"{studies[0]} is a whole study. Put its conditions' folders in {name}."
+        )
     return [
         replace(run, group=name, name=run.name if run.folder else f"{name} {n}")
         for n, run in enumerate(_open(found))

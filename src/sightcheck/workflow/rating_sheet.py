@@ -27,12 +27,14 @@ def write_sheet(
 ) -> int:
     """A random sample, with no sign of the model or of the judge's ratings. Gives its size."""
     if path.suffix.lower() != ".csv":
-        raise SightcheckError(f"The sheet is a CSV file, and {path} is not named so. End it in .csv.")
+        raise SightcheckError(
+            f"The sheet is a CSV file, and {path} is not named so. End it in .csv."
+        )
     if path.exists():
         raise SightcheckError(f"{path} exists, and may hold ratings. Choose another name.")
     rated = [o for o in result.items if any(o.id in criterion.ratings for criterion in criteria)]
     sample = sorted(rated, key=lambda outcome: digest(seed, outcome.id))[:size]
-    shown = {
+    shown: dict[str, list[object]] = {
         "id": [o.id for o in sample],
         "file": [o.medium for o in sample],
         "question": [o.question for o in sample],
@@ -61,7 +63,9 @@ def read_ratings(
             strangers.append(key)
             continue
         if (said := row.text("response")) and _letters(said) != _letters(outcome.response or ""):
-            raise row.error("its response is not this run's. Give the run that the sheet was made of.")
+            raise row.error(
+                "its response is not this run's. Give the run that the sheet was made of."
+            )
         ratings = {c.name: value for c in criteria if (value := _rating(row, c)) is not None}
         blank += not ratings
         for name, value in ratings.items():

@@ -61,13 +61,10 @@ def _agree(parser: ArgumentParser) -> None:
 
 
 def _add_runs(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "folders",
-        type=Path,
-        nargs="*",
-        metavar="DIR",
-        help="a study, or the --out of `run` or `score`; the first is the baseline",
-    )
+    # Optional, since --group may stand for them. With nargs="*" no flag could come between them.
+    first = "a study, or the --out of `run` or `score`; the baseline"
+    parser.add_argument("base", type=Path, metavar="BASE", help=first).required = False
+    parser.add_argument("others", type=Path, nargs="+", default=[], metavar="OTHER").required = False
     pairs(parser, "--group", "NAME=DIR,DIR", "folders to pool as the seeds of one condition")
 
 

@@ -31,7 +31,9 @@ def test_charts_hold_the_differences_and_the_sweep(sweep):
 
 def test_checkpoints_of_one_training_are_one_line():
     runs = [
-        replace(run_of(outcome("1")), condition={"model": f"hf:{job}/checkpoint-{step}", "step": step})
+        replace(
+            run_of(outcome("1")), condition={"model": f"hf:{job}/checkpoint-{step}", "step": step}
+        )
         for job in ("a", "b")
         for step in (100, 20)
     ]

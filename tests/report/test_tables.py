@@ -35,7 +35,11 @@ def grid(*arguments):
 def test_a_row_is_a_condition_with_mean_sd_and_a_mark(study):
     header, _, *rows = grid(study, "--table", "accuracy")
     assert header[1].startswith("POPE accuracy")
-    assert [row[1] for row in rows] == ["<u>0.600</u> ± 0.020", r"**0.800** ± 0.020\*", "0.595 ± 0.010"]
+    assert [row[1] for row in rows] == [
+        "<u>0.600</u> ± 0.020",
+        r"**0.800** ± 0.020\*",
+        "0.595 ± 0.010",
+    ]
     seeds = [run.results["pope"].metrics["f1"].value for run in open_runs([study])[:3]]
     base = next(csv.DictReader(io.StringIO(sightcheck("report", study, "--format", "csv").out)))
     figures = [float(text) for text in list(base.values())[1:-1] if text]
@@ -73,7 +77,13 @@ def test_the_latex_compiles(study, tmp_path):
 @pytest.mark.parametrize(("image", "question"), [("vase", "A kite?"), ("kite", "A vase?")])
 def test_runs_on_other_images_or_questions_are_marked(image, question):
     def run(name, asked):
-        row = {"id": 1, "image": f"{name}.jpg", "question": asked, "label": "yes", "response": "Yes"}
+        row = {
+            "id": 1,
+            "image": f"{name}.jpg",
+            "question": asked,
+            "label": "yes",
+            "response": "Yes",
+        }
         return Run(name + asked, {}, {"pope": score("pope", [row])})
 
     [table] = paper_tables([run("kite", "A kite?"), run(image, question)])

@@ -21,7 +21,14 @@ def judge(image, prompt, lenience=0):
 def rated(folder, text="=It is worth", **arguments):
     rows = [{"image": world.name(n), "caption": f"{text} {n % 4 + 1}."} for n in range(1, 13)]
     images = world.write_images(folder.parent / "images", 12)
-    score("rating", rows, images=images, judge=f"py:{__file__}:judge", judge_args=arguments, out=folder)
+    score(
+        "rating",
+        rows,
+        images=images,
+        judge=f"py:{__file__}:judge",
+        judge_args=arguments,
+        out=folder,
+    )
     return folder
 
 

@@ -27,7 +27,9 @@ def test_seeds_are_pooled_and_their_spread_is_in_the_interval(tmp_path):
     assert [f["verdict"] for f in found] == ["better", NONE]
     said = sightcheck("compare", tmp_path).out
     assert "steady is better than base in f1" in said
-    assert len(said.splitlines()) < 12 < len(sightcheck("compare", tmp_path, "--all").out.splitlines())
+    assert (
+        len(said.splitlines()) < 12 < len(sightcheck("compare", tmp_path, "--all").out.splitlines())
+    )
 
     groups = [f"--group={name}={tmp_path}/{name}-*" for name in ("base", "steady", "erratic")]
     assert lines(*groups) == lines(tmp_path)
@@ -62,7 +64,9 @@ def test_a_gain_is_tested_under_each_prompt(tmp_path):
     bases = {c["other"]: c["base"] for c in lines(tmp_path)}
     assert (bases["method-short"], bases["method-long"]) == ("base-short", "base-long")
     said = sightcheck("compare", tmp_path).out
-    assert said.count("alpha=1 holds under only 1 of 2 prompts: not under option.prompt='long'") == 1
+    assert (
+        said.count("alpha=1 holds under only 1 of 2 prompts: not under option.prompt='long'") == 1
+    )
 
 
 def test_the_best_is_chosen_on_one_half_and_reported_on_the_other(tmp_path):
@@ -124,7 +128,9 @@ def test_a_study_with_a_seed_not_begun_exits_3(tmp_path):
 
 def test_runs_on_other_images_are_refused():
     def about(thing):
-        rows = [{"id": n, "image": f"{thing}{n}.jpg", "label": "no", "response": "No"} for n in (1, 2)]
+        rows = [
+            {"id": n, "image": f"{thing}{n}.jpg", "label": "no", "response": "No"} for n in (1, 2)
+        ]
         return score("pope", rows)
 
     with pytest.raises(SightcheckError, match="another image"):

@@ -35,7 +35,7 @@ _LATEX = {
     "±": r"$\pm$",
     "↑": r"$\uparrow$",
     "↓": r"$\downarrow$",
-    "α": r"$\alpha$",  # noqa: RUF001
+    "α": r"$\alpha$",
     "β": r"$\beta$",
     "λ": r"$\lambda$",
 }

@@ -64,7 +64,9 @@ def _add_runs(parser: ArgumentParser) -> None:
     # Optional, since --group may stand for them. With nargs="*" no flag could come between them.
     first = "a study, or the --out of `run` or `score`; the baseline"
     parser.add_argument("base", type=Path, metavar="BASE", help=first).required = False
-    parser.add_argument("others", type=Path, nargs="+", default=[], metavar="OTHER").required = False
+    parser.add_argument(
+        "others", type=Path, nargs="+", default=[], metavar="OTHER"
+    ).required = False
     pairs(parser, "--group", "NAME=DIR,DIR", "folders to pool as the seeds of one condition")
 
 

@@ -1,17 +1,27 @@
 """The Python API. Arguments mean what the flags of the same names do; see docs/python.md."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.model import AnswerBy, Live
 from sightcheck.core.result import Comparison, Result, Run
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.files.folder import open_runs
 from sightcheck.scoring.compare import compare_runs
-from sightcheck.workflow.choices import Location, Locations, Scoring, model_spec
+from sightcheck.workflow.choices import (
+    Location,
+    Locations,
+    Scoring,
+    decoder_spec,
+    live_spec,
+    model_spec,
+)
 from sightcheck.workflow.run import Answering, run_models
 from sightcheck.workflow.score import score_answers
 
@@ -60,7 +70,7 @@ def score(
 
 def run(
     benchmarks: str | Sequence[str],
-    model: str,
+    model: str | Callable[..., Any],
     *,
     data: Locations = None,
     images: Locations = None,
@@ -79,14 +89,43 @@ def run(
     video: VideoOptions | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
+    gpus_per_worker: int | None = None,
+    system: str | None = None,
+    answer_by: AnswerBy = "generate",
+    confidence: bool = False,
+    decoder: str | None = None,
+    decoder_args: Mapping[str, Any] | None = None,
+    processor: Any = None,
+    version: str | int | None = None,
     **options: Any,
 ) -> dict[str, Result]:
-    """Have a model answer benchmarks, resuming what `out` holds. Gives results by benchmark."""
+    """Have a model answer benchmarks, resuming what `out` holds. Gives results by benchmark.
+
+    `model` is a name such as "hf:PATH", a function, or a transformers model with its `processor`.
+    The answers of a function or model in memory are reused only under the same `version`.
+    """
     names = [benchmarks] if isinstance(benchmarks, str) else benchmarks
-    spec = model_spec(model, model_args, base_url, concurrency)
+    if isinstance(model, str):
+        if processor is not None:
+            raise SightcheckError(f"processor= is for a model in memory, and {model} is a name.")
+        spec = model_spec(model, model_args, base_url, concurrency)
+    else:
+        version = uuid4().hex if version is None else version
+        spec = live_spec(Live(model, processor, str(version)), model_args)
+    spec = replace(spec, system=system, decoder=decoder_spec(decoder, decoder_args))
     judging = model_spec(judge, judge_args, judge_base_url, concurrency) if judge else None
     scoring = Scoring(data, images, protocol, options, fields or {}, seed, judging)
-    answering = Answering(limit, max_new_tokens, video or VideoOptions(), workers, ray_address)
+    answering = Answering(
+        limit,
+        max_new_tokens,
+        video or VideoOptions(),
+        workers,
+        ray_address,
+        answer_by,
+        confidence,
+        gpus_per_worker,
+        None if version is None else str(version),
+    )
     [(_, results)] = run_models(names, [spec], scoring, answering, Path(out) if out else None)
     return results
 

@@ -29,6 +29,7 @@ def test_the_contract(pope, tmp_path):
     } <= found.keys()
     assert list(found["slices"]["split"]["random"]["f1"]) == ["value", "low", "high"]
     assert len(found["signature"]) < 100
+    assert found.pop("condition") == {"model": world.ORACLE}
     out = tmp_path / found.pop("out")
     assert json.loads((out / "pope/result.json").read_text()) == found
     assert json.loads((out / "run.json").read_text())["format"] == 1

@@ -64,6 +64,8 @@ def test_a_killed_run_resumes_to_the_same_result(data, tmp_path):
             assert len(server.asked) - len(kept) <= count * CONCURRENCY
         server.script = answer
         resumed = sightcheck(*remote(server, data, tmp_path / "out")).json
+    assert resumed["usage"].pop("reused") > 0
+    assert "were reused" in resumed["notes"].pop(0)
     assert resumed | {"out": None} == whole | {"out": None}
     assert len(server.asked) <= needed + len(stops) * CONCURRENCY
 
@@ -76,7 +78,7 @@ def test_only_failures_are_retried(data, tmp_path):
         server.asked.clear()
         done = sightcheck(*command)
     assert len(server.asked) == 8
-    assert done.json["usage"] == {"input_tokens": 48 * 11, "output_tokens": 48 * 3}
+    assert done.json["usage"] == {"input_tokens": 48 * 11, "output_tokens": 48 * 3, "reused": 60}
 
 
 def test_a_torn_line_loses_one_answer_and_a_damaged_one_is_kept(data, tmp_path):
@@ -84,7 +86,8 @@ def test_a_torn_line_loses_one_answer_and_a_damaged_one_is_kept(data, tmp_path):
     log = tmp_path / "pope/answers.jsonl"
     log.write_bytes(b"\x00\xff not JSON\n" + log.read_bytes()[:-20])
     world.calls.clear()
-    assert run("pope", world.ORACLE, data=data, out=tmp_path)["pope"] == first
+    again = run("pope", world.ORACLE, data=data, out=tmp_path)["pope"]
+    assert (again.items, again.usage) == (first.items, {"reused": 71})
     assert (len(world.calls), len(read_lines(log))) == (1, 72)
     assert "not JSON" in read_lines(tmp_path / "pope/earlier.jsonl")[0]["damaged"]
 
@@ -111,7 +114,7 @@ def test_changed_settings_neither_reuse_nor_overwrite_answers(data, tmp_path, ch
     first = run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"]
     run("pope", world.ORACLE, data=data, out=tmp_path / "out", **change)
     assert len(world.calls) == 96
-    assert run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"] == first
+    assert run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"].items == first.items
     assert len(world.calls) == 96
 
 

@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -11,43 +11,57 @@ from sightcheck.core.errors import log
 from sightcheck.core.result import Result
 from sightcheck.files.folder import REPORT, open_runs
 from sightcheck.scoring.compare import compare_where_possible
-from sightcheck.workflow.choices import model_spec
 from sightcheck.workflow.report import write_report
 from sightcheck.workflow.score import score_answers
 
 
 def score(args: Namespace, stdout: TextIO) -> int:
     scoring = flags.scoring(args)
+    if args.dry_run:
+        from sightcheck.cli.dry_run import show
+        from sightcheck.workflow.dry_run import forecast_scoring
+
+        found, missing = forecast_scoring(args.benchmark, args.answers, scoring)
+        return show([found], missing, args, stdout)
     benchmark = scoring.one_benchmark(args.benchmark, report=args.out is not None)
     with_published = not args.json or args.out is not None
     judge = scoring.open_judge([benchmark])
     result = score_answers(benchmark, args.answers, judge, args.out, with_published)
-    _print([result], args.out, stdout, args.json, args.show)
+    if args.json:
+        _print_json(result, stdout, **({"out": str(args.out)} if args.out else {}))
+    else:
+        _print_table(result, stdout, args.show)
+    _warn(result)
+    if args.out:
+        log.info("Report: %s", args.out / REPORT)
     return flags.exit_status(result.complete, args)
 
 
 def run(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.engine.clips import VideoOptions
-    from sightcheck.workflow.run import Answering, run_models
+    from sightcheck.cli.study import study as read_study
+    from sightcheck.workflow.run import run_study
 
-    arguments = flags.values(args.model_arg)
-    specs = [model_spec(text, arguments, args.base_url, args.concurrency) for text in args.model]
-    video = VideoOptions(
-        args.frames, args.fps, not args.no_sound, args.transcriber, args.decode_timeout
-    )
-    answering = Answering(args.limit, args.max_new_tokens, video, args.workers, args.ray_address)
-    job = (args.benchmarks, specs, flags.scoring(args), answering, args.out)
+    study, args, brief = read_study(args)
     if args.dry_run:
-        from sightcheck.cli.dry_run import dry_run
+        from sightcheck.cli.dry_run import show
+        from sightcheck.workflow.dry_run import forecast
 
-        return dry_run(*job, args.json, stdout)
-    folders, complete = [], True
-    for folder, results in run_models(*job):
-        _print(results.values(), folder, stdout, args.json, args.show)
-        folders.append(folder)
-        complete &= all(result.complete for result in results.values())
-    if len(folders) > 1:
-        _side_by_side(folders, None if args.json else stdout)
+        return show(*forecast(study, by_folder=brief), args, stdout)
+    complete = True
+    for condition, results in run_study(study):
+        out = condition.folder
+        for result in results.values():
+            if args.json:
+                _print_json(result, stdout, condition=condition.to_json(), out=str(out))
+            elif args.show or not brief:
+                _print_table(result, stdout, args.show)
+            _warn(result, f"{out.name}, " * brief)
+            complete &= result.complete
+        if not brief:
+            log.info("Report: %s", out / REPORT)
+    folders = [condition.folder for condition in study.conditions]
+    if brief or len(folders) > 1:
+        _side_by_side([study.folder] if study.folder else folders, None if args.json else stdout)
     return flags.exit_status(complete, args)
 
 
@@ -55,36 +69,34 @@ def demo(args: Namespace, stdout: TextIO) -> int:
     from sightcheck.demo import run_demo
 
     folder, results = run_demo(args.out)
-    _print(results.values(), folder, stdout)
+    for result in results.values():
+        _print_table(result, stdout)
+        _warn(result)
+    log.info("Report: %s", folder / REPORT)
     return 0 if all(result.complete for result in results.values()) else flags.INCOMPLETE
 
 
-def _print(
-    results: Iterable[Result],
-    folder: Path | None,
-    stdout: TextIO,
-    as_json: bool = False,
-    show: str | None = None,
-) -> None:
-    for result in results:
-        if as_json:
-            print(
-                json.dumps(result.to_json() | ({"out": str(folder)} if folder else {})), file=stdout
-            )
-        else:
-            from sightcheck.report.terminal import Terminal
+def _print_json(result: Result, stdout: TextIO, **more: object) -> None:
+    print(json.dumps(result.to_json() | more), file=stdout)
 
-            Terminal(stdout).result(result, show)
-        for warning in result.warnings:
-            log.warning("%s: %s", result.benchmark, warning)
-    if folder:
-        log.info("Report: %s", folder / REPORT)
+
+def _print_table(result: Result, stdout: TextIO, show: str | None = None) -> None:
+    from sightcheck.report.terminal import Terminal
+
+    Terminal(stdout).result(result, show)
+
+
+def _warn(result: Result, whose: str = "") -> None:
+    for warning in result.warnings:
+        log.warning("%s%s: %s", whose, result.benchmark, warning)
 
 
 def _side_by_side(folders: Sequence[Path], stdout: TextIO | None) -> None:
+    """`folders` is one study, or several runs."""
     from sightcheck.report.terminal import Terminal
 
-    write_report(folders, folders[0].parent / REPORT)
+    report = (folders[0].parent if len(folders) > 1 else folders[0]) / REPORT
+    write_report(folders, report)
     if stdout:
         runs = open_runs(list(folders))
         comparisons, reasons = compare_where_possible(runs)
@@ -93,4 +105,4 @@ def _side_by_side(folders: Sequence[Path], stdout: TextIO | None) -> None:
         for reason in reasons:
             log.warning("%s", reason)
         Terminal(stdout).summary(runs)
-    log.info("Report of all %d: %s", len(folders), folders[0].parent / REPORT)
+    log.info("Report of all: %s", report)

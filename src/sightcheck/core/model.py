@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from sightcheck.core.media import Clip, Picture
+from sightcheck.core.secrets import note_secrets
 
 Finish = Literal["ok", "cut_off", "empty", "refused", "failed"]
 
@@ -49,6 +50,9 @@ class ModelSpec:
     system: str | None = None
     decoder: DecoderSpec | None = None
     live: Live | None = None
+
+    def __post_init__(self) -> None:
+        note_secrets(self.args, self.base_url, self.decoder and self.decoder.args, public=self.name)
 
     def __str__(self) -> str:
         return f"{self.backend}:{self.name}"
@@ -111,6 +115,8 @@ class Model(ABC):
     # False if a chat template that it cannot see may open the reasoning, so that a reply has none
     # of its markup until it ends.
     marks_thought: bool = True
+    # The identity and `repeatable` under which a release kept its answers, which still count.
+    former: tuple[Mapping[str, Any], bool] | None = None
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec

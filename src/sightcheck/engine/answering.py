@@ -2,69 +2,88 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os.path import commonpath
 from pathlib import Path
 
-from sightcheck.core.benchmark import Answer, Item
+from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import log
-from sightcheck.core.model import Model, Reply
+from sightcheck.core.model import Model
+from sightcheck.engine.asking import Asker, Received
 from sightcheck.engine.clips import ClipSampler
-from sightcheck.engine.execute import Sent, execute
 from sightcheck.engine.log import append_answer, write_answers
-from sightcheck.engine.plan import Call
+from sightcheck.engine.tasks import Task
 from sightcheck.files.progress import progress
 
 
-@dataclass(frozen=True)
-class Task:
-    benchmark: str
-    item: Item
-    call: Call
+@dataclass(eq=False)
+class Assignment:
+    """One benchmark's tasks under one condition, and the answers so far."""
+
+    folder: Path  # of its log
+    tasks: Sequence[Task]
+    answers: dict[str, Answer] = field(default_factory=dict)  # by item
+    reused: int = 0  # answers that an earlier run, or another condition, asked for
 
 
 def answer_all(
     model: Model,
-    tasks: Sequence[Task],
-    known: Mapping[str, Answer],
+    assignments: Sequence[Assignment],
+    known: dict[str, Answer],
     sampler: ClipSampler,
-    out: Path,
-) -> dict[str, dict[str, Answer]]:
-    """Answers by benchmark and item. Each is in its log before the next is asked for."""
-    answers: dict[str, dict[str, Answer]] = {task.benchmark: {} for task in tasks}
-    waiting: dict[str, list[Task]] = {}
-    for task in tasks:
-        if (key := task.call.request.key) in known:
-            answers[task.benchmark][task.item.id] = known[key]
-        else:
-            waiting.setdefault(key, []).append(task)
-    for name, found in answers.items():
-        write_answers(out / name, [t.item for t in tasks if t.benchmark == name], found)
+    fixed_limit: bool,
+) -> None:
+    """Fill in the assignments and `known`. Each answer is logged before the next is asked for."""
+    waiting = _take_known(assignments, known)
     left = sum(map(len, waiting.values()))
-    if left < len(tasks):
-        log.info("%s already holds %d of the %d answers.", out, len(tasks) - left, len(tasks))
     if not left:
-        return answers
-    replies = execute(model, [same[0].call for same in waiting.values()], sampler)
+        return
+    needing: dict[str, list[Task]] = {}  # by the key of a call
+    for (_, task), *_ in waiting.values():
+        for key in {call.request.key for call in task.calls}:
+            needing.setdefault(key, []).append(task)
+    proven = any(answer.text for each in assignments for answer in each.answers.values())
+    calls = (call for (_, task), *_ in waiting.values() for call in task.calls)
+    replies = Asker(model, sampler, fixed_limit, proven).ask(calls)
+    arrived: dict[str, Received] = {}
     with closing(replies), progress(str(model.spec), left, "answers") as advance:
-        for reply, sent in replies:
-            same = waiting[reply.key]
-            answer = _answer(reply, same[0].item.prompt, sent)
-            for task in same:
-                append_answer(out / task.benchmark, task.item, answer)
-                answers[task.benchmark][task.item.id] = answer
-            advance(len(same))
+        for received in replies:
+            arrived[received.reply.key] = received
+            for task in needing[received.reply.key]:
+                if all(call.request.key in arrived for call in task.calls):
+                    answer = task.answer([arrived[call.request.key] for call in task.calls])
+                    _hand_out(answer, waiting[task.key])
+                    if answer.finish != "failed":
+                        known[task.key] = answer
+                    advance(len(waiting[task.key]))
     if work := ", ".join(f"{count:,} {what}" for what, count in model.work.items()):
         log.info("%s answers took %s.", f"{left:,}", work)
-    return answers
+        model.work.clear()
 
 
-def _answer(reply: Reply, prompt: str, sent: Sent) -> Answer:
-    record = {
-        "key": reply.key,
-        "sent": sent,
-        "served_by": reply.served_by,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-    }
-    known = {name: value for name, value in record.items() if value is not None}
-    return Answer(reply.text, reply.finish, reply.error, prompt, known)
+def _take_known(
+    assignments: Sequence[Assignment], known: Mapping[str, Answer]
+) -> dict[str, list[tuple[Assignment, Task]]]:
+    """Start each log with the answers that are known. Gives the other tasks, by key."""
+    waiting: dict[str, list[tuple[Assignment, Task]]] = {}
+    for each in assignments:
+        for task in each.tasks:
+            if task.key in known:
+                each.answers[task.item.id] = known[task.key]
+            else:
+                waiting.setdefault(task.key, []).append((each, task))
+        each.reused = len(each.answers)
+        write_answers(each.folder, [task.item for task in each.tasks], each.answers)
+    if held := sum(each.reused for each in assignments):
+        total = sum(len(each.tasks) for each in assignments)
+        where = commonpath([each.folder.parent for each in assignments])
+        log.info("%s already holds %d of the %d answers.", where, held, total)
+    return waiting
+
+
+def _hand_out(answer: Answer, takers: Sequence[tuple[Assignment, Task]]) -> None:
+    asker = takers[0][0].folder.parent
+    for each, task in takers:
+        append_answer(each.folder, task.item, answer)
+        each.answers[task.item.id] = answer
+        each.reused += each.folder.parent != asker and answer.finish != "failed"

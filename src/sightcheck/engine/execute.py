@@ -18,25 +18,27 @@ Sent = Mapping[str, Any] | None  # which parts of a clip the model was given
 Decoded = list[tuple[Group, Sent]]
 
 _DECODED_AHEAD = 4  # media; memory holds no more than these and the model's own batch
+_WITHOUT_MEDIUM = 8  # requests in a group: batches and workers take one group at a time
 
 
 def execute(
-    model: Model, calls: Iterable[Call], sampler: ClipSampler | None = None
+    model: Model,
+    calls: Iterable[Call],
+    sampler: ClipSampler | None = None,
+    enough: Callable[[], bool] = lambda: False,
 ) -> Generator[tuple[Reply, Sent], None, None]:
-    by_medium: dict[str, dict[str, Call]] = {}
-    for call in calls:
-        by_medium.setdefault(call.content, {})[call.request.key] = call
-    if not by_medium:
+    """Once `enough` is true, the model finishes the groups that it has and gets no more."""
+    if not (batches := _by_medium(calls)):
         return
-    if sampler and any(
-        isinstance(c.medium, ClipFile) for d in by_medium.values() for c in d.values()
-    ):
+    if sampler and any(isinstance(batch[0].medium, ClipFile) for batch in batches):
         sampler.load()
     sent: dict[str, Sent] = {}
     undecodable: deque[Reply] = deque()
 
     def groups(decoded: Iterable[tuple[Sequence[Call], Future[Decoded]]]) -> Iterator[Group]:
         for waiting, future in decoded:
+            if enough():
+                return
             try:
                 for group, parts in future.result():
                     sent.update({request.key: parts for request in group.requests})
@@ -44,13 +46,20 @@ def execute(
             except MediaError as error:
                 undecodable.extend(Reply(c.request.key, "", "failed", str(error)) for c in waiting)
 
-    batches = (list(distinct.values()) for distinct in by_medium.values())
     with closing(_ahead(batches, lambda batch: _decode(batch, sampler))) as decoded:
         for reply in model.answer(groups(decoded)):
             yield reply, sent.pop(reply.key, None)
             while undecodable:
                 yield undecodable.popleft(), None
     yield from ((reply, None) for reply in undecodable)
+
+
+def _by_medium(calls: Iterable[Call]) -> list[list[Call]]:
+    by_content: dict[str, list[Call]] = {}
+    for call in {call.request.key: call for call in calls}.values():
+        by_content.setdefault(call.content, []).append(call)
+    texts, size = by_content.pop("", []), _WITHOUT_MEDIUM
+    return [*by_content.values(), *(texts[n : n + size] for n in range(0, len(texts), size))]
 
 
 def _ahead(

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sightcheck.core.errors import ModelError, log
 from sightcheck.core.hashing import digest
@@ -13,13 +14,14 @@ from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, Reply
 from sightcheck.engine.execute import execute
 from sightcheck.engine.plan import Call, Planner, check_takes
+from sightcheck.engine.reasoning import starved
 from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
 from sightcheck.files import journal
 from sightcheck.files.atomic import cannot_write
 from sightcheck.files.progress import progress
 
 ATTEMPTS = 3
-_TOKENS = 256
+VERDICT_TOKENS = 256
 _MORE_TOKENS = 4  # times as many after a reply that ran out, as reasoning models' do
 _AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the JSON object alone."
 
@@ -29,8 +31,9 @@ class ModelJudge:
 
     def __init__(self, model: Model, cache_folder: Path) -> None:
         self._model = model
-        self._planner = Planner(model.identity, model.repeatable, seed=0)
-        self._cache = cache_folder / f"{digest(model.identity)}.jsonl"
+        identity, repeatable = model.former or (model.identity, model.repeatable)
+        self._planner = Planner(identity, repeatable, seed=0)
+        self._cache = cache_folder / f"{digest(identity)}.jsonl"
         self._served: set[tuple[str, str]] = set()  # each model that served, at what temperature
         self._usage: Counter[str] = Counter()
 
@@ -41,29 +44,45 @@ class ModelJudge:
         for reply, _ in execute(self._model, [self._call(trial)]):
             if reply.finish == "failed":
                 raise ModelError(f"The judge {self._model.spec} failed a trial call: {reply.error}")
-            if reply.finish == "refused" or "{" not in reply.text:
+            if "{" not in reply.text and not starved(
+                reply, VERDICT_TOKENS, 0
+            ):  # it will get more room
                 log.warning(
                     "The judge %s gave no JSON in a trial call (%s: %r), so its verdicts may fail.",
                     *(self._model.spec, reply.finish, reply.error or reply.text[:80]),
                 )
 
     def decide(self, requests: Sequence[JudgeRequest]) -> list[Verdict]:
+        calls = self._calls(requests)
+        verdicts = self._cached(calls)
+        if waiting := {c.request.key: c for c in calls if c.request.key not in verdicts}:
+            verdicts |= self._ask(waiting)
+        return [verdicts[call.request.key] for call in calls]
+
+    def uncached(self, requests: Sequence[JudgeRequest]) -> list[JudgeRequest]:
+        calls = self._calls(requests)
+        cached = self._cached(calls)
+        return [
+            r for r, call in zip(requests, calls, strict=True) if call.request.key not in cached
+        ]
+
+    def _calls(self, requests: Sequence[JudgeRequest]) -> list[Call]:
         check_takes(self._model, (asked.image for asked in requests), "This benchmark's judge")
-        calls = [self._call(asked) for asked in requests]
+        return [self._call(asked) for asked in requests]
+
+    def _cached(self, calls: Sequence[Call]) -> dict[str, Verdict]:
         waiting = {call.request.key: call for call in calls}
         verdicts = {}
         for row in journal.read(self._cache):
             key = str(row.get("key"))
             # A row that is damaged is passed over, and its verdict asked for again.
             with suppress(KeyError, IndexError, TypeError, AttributeError, InvalidVerdict):
-                value = read_verdict(row["replies"][-1], waiting[key].request.schema or {})
+                value = _read(row["replies"][-1], waiting[key])
                 self._served.add((row["served_by"], row["temperature"]))
                 verdicts[key] = Verdict(value, tuple(row["replies"]))
                 self._usage["cached_verdicts"] += 1
                 del waiting[key]
-        if waiting:
-            verdicts |= self._ask(waiting)
-        return [verdicts[call.request.key] for call in calls]
+        return verdicts
 
     def describe(self) -> Mapping[str, str]:
         served = "+".join(sorted({model for model, _ in self._served}))
@@ -81,7 +100,7 @@ class ModelJudge:
         return "default" if self._model.temperature is None else f"{self._model.temperature:g}"
 
     def _call(self, asked: JudgeRequest) -> Call:
-        return self._planner.call("", asked.prompt, asked.image, _TOKENS, asked.schema)
+        return self._planner.call("", asked.prompt, asked.image, VERDICT_TOKENS, asked.schema)
 
     def _ask(self, first: Mapping[str, Call]) -> dict[str, Verdict]:
         try:
@@ -115,7 +134,7 @@ class ModelJudge:
         if reply.finish == "refused":
             return Verdict(None, replies, f"the judge refused: {reply.error}"), ""
         try:
-            value = read_verdict(reply.text, call.request.schema or {})
+            value = _read(reply.text, call)
         except InvalidVerdict as fault:
             error = f"the judge's reply was not valid in {len(replies)} tries: {fault}"
             return Verdict(None, replies, error), str(fault)
@@ -124,6 +143,10 @@ class ModelJudge:
         row = {"replies": replies, "served_by": served, "temperature": temperature}
         journal.append(self._cache, [{"key": reply.key, **row}])
         return Verdict(value, replies), ""
+
+
+def _read(reply: str, call: Call) -> dict[str, Any]:
+    return read_verdict(reply, call.request.schema or {}, call.request.prompt)
 
 
 def _again(first: Call, last: Call, reply: Reply, fault: str) -> Call:

@@ -15,6 +15,7 @@ from sightcheck.files.atomic import write_jsonl, write_text
 from sightcheck.files.folder import ANSWERS, IDS
 
 EARLIER = "earlier.jsonl"
+FINISH_KNOWN = "finish_known"  # false beside an ok that may as well be a cut_off
 
 
 def known_answers(out: Path) -> dict[str, Answer]:
@@ -23,10 +24,10 @@ def known_answers(out: Path) -> dict[str, Answer]:
     return {
         row["key"]: Answer(
             row["response"],
-            row["finish"],
+            row["finish"] if row.get(FINISH_KNOWN, True) else None,
             row.get("error"),
             row.get("prompt"),
-            {name: row[name] for name in RECORD if name in row},
+            {name: row[name] for name in (*RECORD, FINISH_KNOWN) if name in row},
         )
         for file in files
         for row in journal.read(file)
@@ -61,7 +62,7 @@ def _identity(row: Mapping[str, Any]) -> str:
 def _row(item: Item, answer: Answer) -> dict[str, Any]:
     kind = "video" if isinstance(item.medium, ClipFile) else "image"
     optional = {
-        "finish": answer.finish,
+        "finish": answer.finish or ("ok" if "key" in answer.record else None),
         "error": answer.error,
         "question": item.question or None,
         "prompt": answer.prompt,

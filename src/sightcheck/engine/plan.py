@@ -1,7 +1,7 @@
 """Turns items into requests, each keyed by everything that decides its reply."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,17 @@ class Call:
 
 
 class Planner:
-    def __init__(self, identity: object, repeatable: bool, seed: int, video: object = None) -> None:
+    def __init__(
+        self,
+        identity: object,
+        repeatable: bool,
+        seed: int,
+        video: object = None,
+        contents: dict[Path, str] | None = None,  # files' hashes, to share between planners
+    ) -> None:
         self._identity = digest(identity)
         self._repeatable, self._seed, self._video = repeatable, seed, video
-        self._contents: dict[Path, str] = {}
+        self._contents = {} if contents is None else contents
 
     def call(
         self,
@@ -33,15 +40,23 @@ class Planner:
         medium: ImageFile | ClipFile | None,
         max_new_tokens: int,
         schema: Mapping[str, Any] | None = None,
+        **how: Any,
     ) -> Call:
-        """`name` is the item's id, which sets its seed wherever it comes in the run."""
+        """`name` is the item's id, which sets its seed wherever it comes in the run.
+
+        `how` is further fields of the request. Give only those that the user has set: the keys
+        in released folders hold none.
+        """
         content = self._content(medium.path) if medium else ""
         view = (
             (medium.until, medium.transcript, self._video) if isinstance(medium, ClipFile) else None
         )
         seed = 0 if self._repeatable else int(digest(self._seed, name)[:8], 16) >> 1
-        key = digest(self._identity, content, view, prompt, max_new_tokens, schema, seed)
-        return Call(Request(key, prompt, max_new_tokens, seed, schema), medium, content)
+        deciding = (self._identity, content, view, prompt, max_new_tokens, schema, seed)
+        key = digest(*deciding, how) if how else digest(*deciding)
+        # A model's own code may change the working folder while media are decoded.
+        medium = medium and replace(medium, path=medium.path.absolute())
+        return Call(Request(key, prompt, max_new_tokens, seed, schema, **how), medium, content)
 
     def _content(self, path: Path) -> str:
         if path not in self._contents:

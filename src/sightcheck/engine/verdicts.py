@@ -5,15 +5,18 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sightcheck.core.thought import without_thought
+
 _MOST_OBJECTS = 50
+_TRIMMED = " .<>"
 
 
 class InvalidVerdict(ValueError):
     """Its message finishes the sentence "The reply is not valid: ...", for the judge to read."""
 
 
-def read_verdict(reply: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+def read_verdict(reply: str, schema: Mapping[str, Any], prompt: str = "") -> dict[str, Any]:
+    text = without_thought(reply)
     fields: Mapping[str, Any] = schema["properties"]
     objects = list(_objects(text))
     if len(fields) == 1:  # one field leaves no doubt about what a bare value is
@@ -22,10 +25,24 @@ def read_verdict(reply: str, schema: Mapping[str, Any]) -> dict[str, Any]:
     meant = [found for found in objects if found.keys() & fields.keys()]
     if not meant:
         raise InvalidVerdict(f"it holds no JSON object with {', '.join(fields)}")
+    copied = [_placeholder(found, fields, prompt) for found in meant]
+    if all(copied):
+        raise InvalidVerdict(f"{copied[0]} is copied from the prompt, and not your own")
+    meant = [found for found, copy in zip(meant, copied, strict=True) if not copy]
     verdicts = [{name: _value(name, o, field) for name, field in fields.items()} for o in meant]
     if any(verdict != verdicts[0] for verdict in verdicts):
         raise InvalidVerdict("it holds several different verdicts")
     return verdicts[0]
+
+
+def _placeholder(found: Mapping[str, Any], fields: Mapping[str, Any], prompt: str) -> str | None:
+    """The field of free text that only repeats what the prompt's template has in its place."""
+    for name, field in fields.items():
+        shown = re.findall(rf'"{re.escape(name)}":\s*"([^"]*)"', prompt)[-1:]
+        given = str(found.get(name, "")).strip(_TRIMMED).lower()
+        if "enum" not in field and shown and given == shown[0].strip(_TRIMMED).lower():
+            return name
+    return None
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:

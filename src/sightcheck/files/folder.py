@@ -11,7 +11,7 @@ from typing import Any
 
 from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.result import Outcome, Result, Run
-from sightcheck.core.secrets import without_secrets
+from sightcheck.core.secrets import redacted
 from sightcheck.core.version import __version__
 from sightcheck.files.atomic import cannot_write, json_text, write_jsonl, write_text
 from sightcheck.files.study import STUDY, read_study, reading
@@ -47,9 +47,12 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def begin(folder: Path, benchmark: str, settings: Mapping[str, Any]) -> None:
-    """Record a benchmark's settings, and withdraw a result that they did not give."""
+def begin(folder: Path, benchmark: str, settings: Mapping[str, Any], keep: bool = False) -> None:
+    """Record a benchmark's settings and withdraw its result, or `keep` one that has them."""
     manifest = _manifest(folder) if (folder / "run.json").exists() else {"settings": {}}
+    settings = redacted(json.loads(json_text(settings)))
+    if keep and manifest["settings"].get(benchmark) == settings:
+        return
     versions = {"sightcheck": __version__, "python": platform.python_version()} | {
         name: str(getattr(sys.modules[name], "__version__", ""))
         for name in _LIBRARIES
@@ -63,7 +66,7 @@ def begin(folder: Path, benchmark: str, settings: Mapping[str, Any]) -> None:
     every = manifest["settings"] | {benchmark: settings}
     versions = dict(manifest.get("versions", {})) | versions
     text = json_text({"format": FORMAT, "settings": every, "versions": versions})
-    write_text(folder / "run.json", without_secrets(text))
+    write_text(folder / "run.json", text)
 
 
 def log_folder(answers: Path, benchmark: str) -> Path | None:
@@ -85,7 +88,10 @@ def settings_behind(answers: Path, benchmark: str) -> Mapping[str, Any]:
 
 def write_result(folder: Path, result: Result) -> None:
     write_jsonl(folder / result.benchmark / "items.jsonl", map(vars, result.items))
-    # The result comes last, since it marks the benchmark as finished.
+    write_summary(folder, result)  # last, since it marks the benchmark as finished
+
+
+def write_summary(folder: Path, result: Result) -> None:
     write_text(folder / result.benchmark / "result.json", json_text(result.to_json()))
 
 
@@ -156,7 +162,9 @@ def _manifest(folder: Path) -> dict[str, Any]:
                 f"{folder} has format {manifest['format']}, and this sightcheck reads up to "
                 f"{FORMAT}. Upgrade sightcheck."
             )
-        manifest["settings"] = {name: dict(given) for name, given in manifest["settings"].items()}
+        manifest["settings"] = {
+            b: redacted(dict(given)) for b, given in manifest["settings"].items()
+        }
     return manifest
 
 

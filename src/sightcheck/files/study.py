@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log
 from sightcheck.files.atomic import json_text, write_text
 
 STUDY = "study.json"
+_EARLIER = "earlier-study.json"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,16 @@ def add_to_study(study: Path, entry: StudyEntry) -> None:
     """Add a condition after the others, or in the place of the one that has its folder."""
     earlier = read_study(study) if (study / STUDY).is_file() else []
     write_study(study, list({each.folder: each for each in (*earlier, entry)}.values()))
+
+
+def set_study_aside(folder: Path) -> None:
+    """Before a single run takes a study's folder: else the study would be read in its place."""
+    if (folder / STUDY).is_file():
+        write_text(folder / _EARLIER, (folder / STUDY).read_text("utf-8", "replace"))
+        (folder / STUDY).unlink()
+        log.warning(
+            "%s held a study. Its folders are kept, and its list is in %s.", folder, _EARLIER
+        )
 
 
 @contextmanager

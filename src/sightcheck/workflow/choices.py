@@ -10,7 +10,7 @@ from typing import Any
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
 from sightcheck.core.errors import SightcheckError, log, unknown
 from sightcheck.core.fields import Fields
-from sightcheck.core.model import Model, ModelSpec
+from sightcheck.core.model import DecoderSpec, Live, Model, ModelSpec
 from sightcheck.core.plugins import BENCHMARKS, benchmark_class, model_class, registered, suites
 from sightcheck.core.settings import expand, typed
 
@@ -62,7 +62,7 @@ class Scoring:
     def open_judge(self, benchmarks: Sequence[Benchmark[Any]]) -> Model | None:
         if self.judge is None:
             if needy := [b.name for b in benchmarks if b.judging == "required"]:
-                raise SightcheckError(f"{needy[0]} needs a judge. Add, say, --judge openai:gpt-4o.")
+                raise SightcheckError(f"{needy[0]} needs a judge. Add, say, --judge openai:gpt-5.")
             return None
         if all(benchmark.judging == "never" for benchmark in benchmarks):
             log.warning("No judge is used by %s.", " or ".join(b.name for b in benchmarks))
@@ -90,12 +90,44 @@ def model_spec(
             "gemini:NAME or py:MODULE:CALLABLE."
         )
     at_least(1, concurrency=concurrency)
-    args = typed(getattr(model_class(backend), "Settings", None), args or {})
+    return with_arguments(ModelSpec(backend, name, {}, base_url, concurrency), args or {})
+
+
+def live_spec(live: Live, args: Mapping[str, Any] | None) -> ModelSpec:
+    model, kind = live.model, type(live.model).__name__
+    if hasattr(model, "generate") and hasattr(model, "config"):
+        if live.processor is None:
+            raise SightcheckError(f"{kind} needs its processor. Give it as processor=.")
+        backend, name = "hf", getattr(model.config, "name_or_path", None) or kind
+    elif callable(model) and live.processor is None:
+        backend, name = "py", getattr(model, "__name__", kind)
+    else:
+        raise SightcheckError(
+            f"A {kind} is not a model. Give a name such as 'hf:PATH', a function, or a "
+            "transformers model that can generate with its processor=."
+        )
+    return with_arguments(ModelSpec(backend, name, live=live), args or {})
+
+
+def with_arguments(spec: ModelSpec, args: Mapping[str, Any]) -> ModelSpec:
+    more = typed(getattr(model_class(spec.backend), "Settings", None), args)
+    return replace(spec, args={**spec.args, **_plain(more, str(spec))})
+
+
+def decoder_spec(name: str | None, args: Mapping[str, Any] | None) -> DecoderSpec | None:
+    if args and not name:
+        raise SightcheckError(f"{next(iter(args))} is given for a decoder. Name it with --decoder.")
+    return DecoderSpec(str(name), _plain(typed(None, args or {}), name)) if name else None
+
+
+def _plain(args: dict[str, Any], owner: str) -> dict[str, Any]:
     try:
         json.dumps(args, default=os.fspath)
     except TypeError as error:  # answers are keyed by the arguments, so all of each must show
-        raise SightcheckError(f"The arguments of {text} must be JSON or paths: {error}.") from error
-    return ModelSpec(backend, name, args, base_url, concurrency)
+        raise SightcheckError(
+            f"The arguments of {owner} must be JSON or paths: {error}."
+        ) from error
+    return args
 
 
 def open_model(spec: ModelSpec) -> Model:

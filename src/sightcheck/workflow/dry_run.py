@@ -1,76 +1,165 @@
-"""`run --dry-run`: what is missing and what a run would take, with no call, download or log."""
+"""`--dry-run`: what is missing and what the calls would take, with no call, download or log."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
+from sightcheck.core.benchmark import AnswerSource, Benchmark, Item
 from sightcheck.core.errors import SightcheckError
-from sightcheck.core.model import ModelSpec
-from sightcheck.engine.clips import ClipSampler
-from sightcheck.engine.log import known_answers
-from sightcheck.engine.plan import Planner, check_takes
+from sightcheck.core.judging import JudgeRequest, Verdict
+from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.engine.clips import DEFAULT_FRAMES
+from sightcheck.engine.judge import VERDICT_TOKENS, ModelJudge
+from sightcheck.engine.plan import check_takes
+from sightcheck.engine.reasoning import CHARACTERS_A_TOKEN
 from sightcheck.files.download import no_downloads
-from sightcheck.files.rows import check_fields
+from sightcheck.scoring.evaluate import answered
 from sightcheck.workflow.choices import Scoring
+from sightcheck.workflow.conditions import Study
+from sightcheck.workflow.jobs import Job, prepare
 from sightcheck.workflow.media import prepare_images
-from sightcheck.workflow.run import Answering, load, open_checked, out_folders, plan
+from sightcheck.workflow.score import judge_for
+
+PIXELS_A_TOKEN = 750
+_LARGEST_IMAGE = 1600  # tokens: services scale a larger image down
+_UNSEEN_IMAGE = 400  # tokens: a frame, or an image that is not here yet, as 640 by 480 pixels
 
 
 @dataclass
 class Forecast:
+    """The calls that one benchmark still needs. Input is estimated; output is the limits' sum."""
+
     benchmark: str
-    prompt: str
+    prompt: str  # the first
     items: int
-    judge_calls: int  # at most, leaving aside re-asking and cached verdicts
-    model_calls: dict[str, int] = field(default_factory=dict)
+    judge_calls: int = 0  # before a run: at most, leaving aside re-asking and cached verdicts
+    model_calls: dict[str, int] = field(default_factory=dict)  # by model or condition
+    input_tokens: int = 0
+    output_tokens: int = 0
+    judge_input_tokens: int = 0
+    judge_output_tokens: int = 0
 
 
-def forecast(
-    names: Sequence[str],
-    specs: Sequence[ModelSpec],
-    scoring: Scoring,
-    answering: Answering,
-    out: Path | None,
-) -> tuple[list[Forecast], list[str]]:
+def forecast(study: Study, by_folder: bool) -> tuple[list[Forecast], list[str]]:
     """A forecast for each benchmark whose data is there, and everything that is missing."""
     missing: list[str] = []
-    loaded, forecasts = {}, {}
-    benchmarks = scoring.benchmarks(names, answering=True, report=False)
+    guard = partial(_noting, missing)
     with no_downloads():
-        for benchmark in benchmarks:
-            with _noting(missing, benchmark.name):
-                dataset = loaded[benchmark] = load(benchmark, answering.limit)
-                items = dataset.items
-                verdicts = benchmark.judge_calls(items) if scoring.judge else 0
-                forecasts[benchmark.name] = Forecast(
-                    benchmark.name, items[0].prompt, len(items), verdicts
-                )
-                missing += [f"{name}: {why}" for name, why in benchmark.unavailable(items).items()]
-                prepare_images(items)
-    if len(loaded) == len(benchmarks):
-        with _noting(missing, "--field"):
-            check_fields(benchmarks[0].setup.fields)
-    with _noting(missing, "judge"):
-        if judge := scoring.open_judge(benchmarks):
-            seen = (d.items[0].medium for b, d in loaded.items() if b.judge_sees_images)
-            check_takes(judge, seen, "The judge")
-    for spec, place in zip(specs, out_folders(specs, out), strict=True):
+        jobs, judge, known = prepare(study, guard, report=False)
+        for benchmark, dataset in {b: d for job in jobs for b, d in job.loaded.items()}.items():
+            missing += [f"{m}: {why}" for m, why in benchmark.unavailable(dataset.items).items()]
+            if judge and benchmark.judge_sees_images:
+                with guard("judge"):
+                    check_takes(judge, [dataset.items[0].medium], "The judge")
+    forecasts: dict[str, Forecast] = {}
+    counted, judged = set(known), set[tuple[str, str]]()
+    for job in jobs:
+        place = job.condition.folder
         if any(path.is_file() for path in (place, *place.parents)):
             missing.append(f"--out: {place} cannot be a folder, since a file is in its way.")
-        planner = Planner(str(spec), True, scoring.seed)
-        with _noting(missing, str(spec)):
-            model = open_checked(spec, loaded, answering)
-            video = ClipSampler(answering.video, model.takes).identity
-            planner = Planner(model.identity, model.repeatable, scoring.seed, video)
-        counted = set(known_answers(place))
-        for found in forecasts.values():
-            found.model_calls[str(spec)] = 0
-        for task in plan(loaded, planner, answering.max_new_tokens):
-            if task.call.request.key not in counted and task.benchmark in forecasts:
-                counted.add(task.call.request.key)
-                forecasts[task.benchmark].model_calls[str(spec)] += 1
-    return list(forecasts.values()), missing
+        for benchmark, dataset in job.loaded.items():
+            name, items = benchmark.name, dataset.items
+            found = forecasts.setdefault(name, Forecast(name, items[0].prompt, len(items)))
+            who = place.name if by_folder else str(job.condition.spec)
+            found.model_calls[who] = _count_calls(found, job, counted)
+            if job.condition.scoring.judge:
+                fresh = [task for task in job.tasks[name] if (name, task.key) not in judged]
+                judged.update((name, task.key) for task in fresh)
+                limit = fresh[0].calls[0].request.max_new_tokens if fresh else 0
+                with guard(name):
+                    _count_verdicts(found, benchmark, [task.item for task in fresh], limit)
+    return list(forecasts.values()), list(dict.fromkeys(missing))
+
+
+def forecast_scoring(
+    name: str, source: AnswerSource, scoring: Scoring
+) -> tuple[Forecast, list[str]]:
+    """The verdicts that scoring would ask for, and what is missing."""
+    missing: list[str] = []
+    benchmark, model = scoring.one_benchmark(name, report=False), None
+    with _noting(missing, "judge"):
+        model = scoring.open_judge([benchmark])
+    with no_downloads():
+        dataset, answers = benchmark.join(source)
+        pairs = answered(dataset, answers)
+        missing += [f"{m}: {why}" for m, why in benchmark.unavailable(dataset.items).items()]
+        found = Forecast(name, "", len(dataset.items))
+        with _noting(missing, name):
+            if benchmark.judge_sees_images:
+                prepare_images(item for item, _ in pairs)
+        if scoring.judge and benchmark.judging != "never":
+            with _noting(missing, name):
+                benchmark.mark(pairs, _CountingJudge(found, judge_for(benchmark, model)))
+    return found, missing
+
+
+class _CountingJudge:
+    """Counts the verdicts that are not cached, and gives none."""
+
+    def __init__(self, found: Forecast, real: ModelJudge | None) -> None:
+        self._found, self._real = found, real
+
+    def decide(self, requests: Sequence[JudgeRequest]) -> list[Verdict]:
+        distinct = list({(asked.prompt, asked.image): asked for asked in requests}.values())
+        for asked in self._real.uncached(distinct) if self._real else distinct:
+            self._found.prompt = self._found.prompt or asked.prompt
+            self._found.judge_calls += 1
+            self._found.judge_input_tokens += _text(asked.prompt) + _medium(asked.image, 1)
+            self._found.judge_output_tokens += VERDICT_TOKENS
+        return [Verdict(None, error="a dry run")] * len(requests)
+
+    def describe(self) -> Mapping[str, str]:
+        return {}
+
+    def usage(self) -> dict[str, int]:
+        return {}
+
+
+def _count_calls(found: Forecast, job: Job, counted: set[str]) -> int:
+    system, frames = job.condition.spec.system or "", job.condition.answering.video.frames
+    tasks = (task for task in job.tasks[found.benchmark] if task.key not in counted)
+    calls = {c.request.key: c for task in tasks for c in task.calls if c.request.key not in counted}
+    counted.update(calls)
+    for call in calls.values():
+        medium = _medium(call.medium, frames or DEFAULT_FRAMES)
+        found.input_tokens += _text(system + call.request.prompt) + medium
+        found.output_tokens += call.request.max_new_tokens
+    return len(calls)
+
+
+def _count_verdicts(
+    found: Forecast, benchmark: Benchmark[Any], items: Sequence[Item], longest_answer: int
+) -> None:
+    if calls := items and benchmark.judge_calls(items):
+        image = _medium(items[0].medium, 1) if benchmark.judge_sees_images else 0
+        found.judge_calls += calls
+        found.judge_input_tokens += calls * (_text(benchmark.rubric()) + longest_answer + image)
+        found.judge_output_tokens += calls * VERDICT_TOKENS
+
+
+def _text(text: str) -> int:
+    return math.ceil(len(text) / CHARACTERS_A_TOKEN)
+
+
+def _medium(medium: ImageFile | ClipFile | None, frames: int) -> int:
+    if isinstance(medium, ImageFile):
+        return _image(medium.path)
+    return frames * _UNSEEN_IMAGE if medium else 0
+
+
+@cache
+def _image(path: Path) -> int:
+    from PIL import Image
+
+    try:
+        with Image.open(path) as image:
+            return min(math.ceil(image.width * image.height / PIXELS_A_TOKEN), _LARGEST_IMAGE)
+    except (OSError, ValueError, Image.DecompressionBombError):  # it is listed as missing
+        return _UNSEEN_IMAGE
 
 
 @contextmanager

@@ -1,49 +1,30 @@
 """`run`: check everything that can be checked, answer what is not yet answered, then score."""
 
 import gc
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item
-from sightcheck.core.errors import SightcheckError, log
-from sightcheck.core.hashing import digest
-from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.core.benchmark import Answer, Benchmark
+from sightcheck.core.errors import log
+from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, ModelSpec
 from sightcheck.core.result import Result
-from sightcheck.engine.answering import Task, answer_all
-from sightcheck.engine.clips import ClipSampler, VideoOptions
-from sightcheck.engine.log import known_answers
-from sightcheck.engine.plan import Planner, check_takes, limited
+from sightcheck.engine.answering import Assignment, answer_all
+from sightcheck.engine.clips import ClipSampler
 from sightcheck.files import folder
-from sightcheck.files.rows import check_fields
-from sightcheck.scoring.evaluate import evaluate
-from sightcheck.scoring.published import beside_published
-from sightcheck.workflow.choices import Scoring, at_least, open_model
-from sightcheck.workflow.media import prepare_images
+from sightcheck.files.study import StudyEntry, set_study_aside, write_study
+from sightcheck.workflow.choices import Scoring
+from sightcheck.workflow.conditions import RUNS, Answering, Condition, Study, of_models
+from sightcheck.workflow.jobs import Job, has_clips, prepare
 from sightcheck.workflow.report import write_report
-from sightcheck.workflow.score import judge_for, save
+from sightcheck.workflow.score import judge_for, score_dataset
 
-RUNS = Path("sightcheck-runs")
+__all__ = ["RUNS", "Answering", "run_models", "run_study"]
 
-Loaded = Mapping[Benchmark[Any], Dataset]
-
-
-@dataclass(frozen=True)
-class Answering:
-    """The choices that only `run` has."""
-
-    limit: int | None = None
-    max_new_tokens: int | None = None
-    video: VideoOptions = field(default_factory=VideoOptions)
-    workers: int | None = None
-    ray_address: str | None = None
-
-    def __post_init__(self) -> None:
-        at_least(1, limit=self.limit, max_new_tokens=self.max_new_tokens, workers=self.workers)
+Results = dict[str, Result]  # by benchmark
 
 
 def run_models(
@@ -52,118 +33,152 @@ def run_models(
     scoring: Scoring,
     answering: Answering,
     out: Path | None,
-) -> Iterator[tuple[Path, dict[str, Result]]]:
+) -> Iterator[tuple[Path, Results]]:
     """Each model's folder and results, as it finishes."""
-    benchmarks = scoring.benchmarks(names, answering=True, report=True)
-    judge = scoring.open_judge(benchmarks)
-    loaded = {benchmark: load(benchmark, answering.limit) for benchmark in benchmarks}
-    check_fields(benchmarks[0].setup.fields)
-    prepare_images(item for dataset in loaded.values() for item in dataset.items)
-    for benchmark, dataset in loaded.items():
-        for metric, reason in benchmark.unavailable(dataset.items).items():
-            log.warning("%s will be skipped: %s", metric, reason)
-    folders = out_folders(specs, out)
-    models = [open_checked(spec, loaded, answering) for spec in specs]
-    for place in folders:
-        gc.collect()  # each model is popped, so that its weights go before the next one's come
-        yield place, _run(models.pop(0), loaded, judge, answering, scoring.seed, place)
+    study = of_models(names, [Condition(spec, scoring, answering) for spec in specs], out)
+    return ((condition.folder, results) for condition, results in run_study(study))
 
 
-def load(benchmark: Benchmark[Any], limit: int | None) -> Dataset:
-    dataset = benchmark.load()
-    items = limited(dataset.items, limit) if limit else dataset.items
-    if len(items) == len(dataset.items):
-        return dataset
-    note = f"--limit {limit} chose {len(items):,} of the {len(dataset.items):,} items."
-    edition = "-".join(filter(None, [dataset.edition, "subset"]))
-    return Dataset(items, edition, [*dataset.notes, note])
+def run_study(study: Study) -> Iterator[tuple[Condition, Results]]:
+    """Each condition and its results, as it finishes."""
+    jobs, judge, known = prepare(study)
+    loaded = {benchmark: data for job in jobs for benchmark, data in job.loaded.items()}
+    for metric, reason in {
+        pair: None for b, data in loaded.items() for pair in b.unavailable(data.items).items()
+    }:
+        log.warning("%s will be skipped: %s", metric, reason)
+    tasks = (task for job in jobs for listed in job.tasks.values() for task in listed)
+    if judge and any(task.key not in known for task in tasks):
+        _try_judge(judge, jobs)
+    _announce(study, jobs)
+    pools, previous = _pools(jobs), None
+    del jobs  # each pool is popped, so that its weights go before the next one's come
+    while pools:
+        pool = pools.pop(0)
+        model = _model(pool[0])
+        if previous is not None and previous is not model:
+            model.take_over(previous)
+        previous = model
+        gc.collect()
+        yield from _run_pool(pool, judge, known)
 
 
-def open_checked(spec: ModelSpec, loaded: Loaded, answering: Answering) -> Model:
-    model = open_model(spec)
-    for benchmark, dataset in loaded.items():
-        check_takes(model, (item.medium for item in dataset.items), benchmark.name)
-    if any(_has_clips(dataset) for dataset in loaded.values()):
-        ClipSampler(answering.video, model.takes).check()
-    if answering.workers or answering.ray_address:
-        from sightcheck.engine.cluster import Cluster
+def _announce(study: Study, jobs: Sequence[Job]) -> None:
+    """Say what the study will hold, so that if it is killed, no older result passes for it."""
+    if study.folder is None:
+        for job in jobs:
+            set_study_aside(job.condition.folder)
+        return
+    for job in jobs:
+        with folder.locked(job.condition.folder):
+            for benchmark in job.loaded:
+                settings = _settings(job, benchmark)
+                folder.begin(job.condition.folder, benchmark.name, settings, keep=True)
+    conditions = (job.condition for job in jobs)
+    write_study(study.folder, [StudyEntry(c.folder.name, c.name, c.to_json()) for c in conditions])
 
-        return Cluster(model, answering.workers, answering.ray_address)
-    return model
+
+def _pools(jobs: Sequence[Job]) -> list[list[Job]]:
+    """The jobs that one model can answer together. Those on the same weights come in a row."""
+    by_weights: dict[str, dict[object, list[Job]]] = {}
+    for job in jobs:
+        model, choices = _model(job), job.condition.answering
+        video = choices.video if has_clips(job.loaded.values()) else None
+        cluster = (choices.workers, choices.ray_address, choices.gpus_per_worker)
+        how = (video, cluster, choices.max_new_tokens is None)
+        pools = by_weights.setdefault(str(model.spec), {})
+        pools.setdefault((model.pool or id(model), how), []).append(job)
+    return [pool for pools in by_weights.values() for pool in pools.values()]
 
 
-def out_folders(specs: Sequence[ModelSpec], out: Path | None) -> list[Path]:
-    if out is not None and len(specs) == 1:
-        return [out]
-    names = [_folder_name(spec) for spec in specs]
-    if len(set(map(str, specs))) < len(specs):
-        raise SightcheckError("A --model is given twice. Name each once.")
+def _run_pool(
+    pool: Sequence[Job], judge: Model | None, known: dict[str, Answer]
+) -> Iterator[tuple[Condition, Results]]:
+    model, choices = _model(pool[0]), pool[0].condition.answering
+    with ExitStack() as stack:
+        if choices.workers or choices.ray_address:
+            from sightcheck.engine.cluster import Cluster
+
+            model = Cluster(model, choices.workers, choices.ray_address, choices.gpus_per_worker)
+        for job in pool:
+            stack.enter_context(folder.locked(job.condition.folder))
+            for benchmark in job.loaded:
+                folder.begin(job.condition.folder, benchmark.name, _settings(job, benchmark))
+        assigned = [_assignments(job, model) for job in pool]
+        every = [each for assignments in assigned for each in assignments]
+        with closing(ClipSampler(choices.video, model.takes)) as sampler:
+            answer_all(model, every, known, sampler, choices.max_new_tokens is not None)
+        for job, assignments in zip(pool, assigned, strict=True):
+            yield job.condition, _score(job, assignments, judge)
+
+
+def _assignments(job: Job, answerer: Model) -> list[Assignment]:
+    spec = _model(job).spec
     return [
-        (out or RUNS) / (name if names.count(name) == 1 else f"{name}-{digest(str(spec))[:6]}")
-        for name, spec in zip(names, specs, strict=True)
+        Assignment(
+            job.condition.folder / name,
+            tasks if spec == answerer.spec else [task.of(spec) for task in tasks],
+        )
+        for name, tasks in job.tasks.items()
     ]
 
 
-def plan(loaded: Loaded, planner: Planner, max_new_tokens: int | None) -> list[Task]:
-    def task(benchmark: Benchmark[Any], item: Item) -> Task:
-        tokens = max_new_tokens or item.max_new_tokens or benchmark.max_new_tokens
-        return Task(benchmark.name, item, planner.call(item.id, item.prompt, item.medium, tokens))
-
-    return [task(benchmark, item) for benchmark, data in loaded.items() for item in data.items]
-
-
-def _run(
-    model: Model, loaded: Loaded, judge: Model | None, answering: Answering, seed: int, out: Path
-) -> dict[str, Result]:
-    with closing(ClipSampler(answering.video, model.takes)) as sampler, folder.locked(out):
-        planner = Planner(model.identity, model.repeatable, seed, sampler.identity)
-        tasks = plan(loaded, planner, answering.max_new_tokens)
-        known = known_answers(out)
-        if judge and any(task.call.request.key not in known for task in tasks):
-            _try_judge(judge, loaded)
-        for benchmark, dataset in loaded.items():
-            settings = {
-                "model": str(model.spec),
-                "identity": model.identity,
-                "max_new_tokens": answering.max_new_tokens or benchmark.max_new_tokens,
-                "seed": seed,
-                "options": benchmark.setup.options,
-                **({"video": sampler.identity} if _has_clips(dataset) else {}),
-            }
-            folder.begin(out, benchmark.name, settings)
-        answers = answer_all(model, tasks, known, sampler, out)
-        results = {b.name: _score(b, d, answers[b.name], judge, out) for b, d in loaded.items()}
-        write_report([out], out / folder.REPORT)
+def _score(job: Job, assignments: Sequence[Assignment], judge: Model | None) -> Results:
+    out, results = job.condition.folder, {}
+    for (benchmark, dataset), done in zip(job.loaded.items(), assignments, strict=True):
+        noted = replace(dataset, notes=[*dataset.notes, *_notes(done)])
+        result = score_dataset(benchmark, noted, done.answers, judge, out)
+        if done.reused:
+            result = replace(result, usage={**result.usage, "reused": done.reused})
+            folder.write_summary(out, result)
+        results[benchmark.name] = result
+    write_report([out], out / folder.REPORT)
     return results
 
 
-def _score(
-    benchmark: Benchmark[Any],
-    dataset: Dataset,
-    answers: Mapping[str, Answer],
-    judge: Model | None,
-    out: Path,
-) -> Result:
-    result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
-    result = beside_published(result, benchmark, dataset, answers)
-    save(out, benchmark, dataset, answers, result)
-    return result
+def _notes(done: Assignment) -> Iterator[str]:
+    total, records = len(done.tasks), [answer.record for answer in done.answers.values()]
+    if done.reused:
+        yield f"{done.reused:,} of the {total:,} answers were reused, not asked for again."
+    if raised := [record["max_new_tokens"] for record in records if "max_new_tokens" in record]:
+        yield (
+            f"The model reasons first, so the token limit of {len(raised):,} answers was raised, "
+            f"to at most {max(raised):,}."
+        )
 
 
-def _try_judge(model: Model, loaded: Loaded) -> None:
-    for benchmark in sorted(loaded, key=lambda b: not b.judge_sees_images):
-        items = loaded[benchmark].items
-        if (judge := judge_for(benchmark, model)) and benchmark.judge_calls(items):
-            image = items[0].medium if benchmark.judge_sees_images else None
+def _settings(job: Job, benchmark: Benchmark[Any]) -> Mapping[str, Any]:
+    model, scoring, choices = _model(job), job.condition.scoring, job.condition.answering
+    seed, decoder = job.condition.seed, model.spec.decoder
+    clips = has_clips([job.loaded[benchmark]])
+    where_set = {
+        "video": ClipSampler(choices.video, model.takes).identity if clips else None,
+        "data_seed": None if seed is None else scoring.seed,
+        "system": model.spec.system,
+        "decoder": decoder and {"name": decoder.name, **decoder.args},
+        "answer_by": None if choices.answer_by == "generate" else choices.answer_by,
+        "confidence": choices.confidence or None,
+        "version": choices.version,
+    }
+    return {
+        "model": str(model.spec),
+        "identity": model.identity,
+        "max_new_tokens": choices.max_new_tokens or benchmark.max_new_tokens,
+        "seed": scoring.seed if seed is None else seed,
+        "options": benchmark.setup.options,
+        **{name: value for name, value in where_set.items() if value is not None},
+    }
+
+
+def _try_judge(model: Model, jobs: Sequence[Job]) -> None:
+    loaded = [pair for job in jobs for pair in job.loaded.items()]
+    for benchmark, dataset in sorted(loaded, key=lambda pair: not pair[0].judge_sees_images):
+        if (judge := judge_for(benchmark, model)) and benchmark.judge_calls(dataset.items):
+            image = dataset.items[0].medium if benchmark.judge_sees_images else None
             judge.try_out(image if isinstance(image, ImageFile) else None)
             return
 
 
-def _has_clips(dataset: Dataset) -> bool:
-    return any(isinstance(item.medium, ClipFile) for item in dataset.items)
-
-
-def _folder_name(spec: ModelSpec) -> str:
-    last = spec.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
-    name = re.sub(r"[^\w.-]+", "-", last).strip(".-") or spec.backend
-    return f"{name}-{digest(spec.args)[:6]}" if spec.args else name
+def _model(job: Job) -> Model:
+    assert job.model is not None  # only a dry run goes on without one
+    return job.model

@@ -44,14 +44,15 @@ def flag(parser: Any, name: str, summary: str) -> None:
     parser.add_argument(name, action="store_true", help=summary)
 
 
-def pairs(parser: Any, name: str, form: str, summary: str) -> None:
+def pairs(parser: Any, name: str, form: str, summary: str, replaces: bool = True) -> None:
     def pair(text: str) -> tuple[str, str]:
         key, equals, value = text.partition("=")
         if not key or not equals:
             raise ArgumentTypeError(f"{text!r} is not {form}")
         return key.strip(), value
 
-    parser.add_argument(name, type=pair, action=_Pair, default=[], metavar=form, help=summary)
+    action = _Pair if replaces else "append"
+    parser.add_argument(name, type=pair, action=action, default=[], metavar=form, help=summary)
 
 
 def add_sources(parser: Any) -> None:

@@ -1,0 +1,94 @@
+"""The study that `run`'s flags, or a study file, describe."""
+
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sightcheck.cli import flags
+from sightcheck.core.errors import SightcheckError
+from sightcheck.engine.clips import VideoOptions
+from sightcheck.workflow.choices import decoder_spec, model_spec
+from sightcheck.workflow.conditions import (
+    RUNS,
+    Answering,
+    Condition,
+    Study,
+    of_conditions,
+    of_models,
+)
+from sightcheck.workflow.sweeps import ADAPTER, DECODER, matches, multiply
+
+_VALUE = re.compile(r'"(?:\\.|[^"\\])*"|[\[\]{},]')
+
+
+def study(args: Namespace) -> tuple[Study, Namespace, bool]:
+    """The study, the flags with a file's merged in, and whether it is more than some models."""
+    if args.study:
+        from sightcheck.cli.study_file import read_study_file
+
+        args, parts = read_study_file(args)
+        conditions = [c for name, own in parts for c in _conditions(own, name)]
+        out = args.out or RUNS / args.study.stem
+        return of_conditions(args.benchmarks, conditions, out), args, True
+    conditions = _conditions(args, "")
+    named = [str(condition.spec) for condition in conditions] == args.model
+    if named and not (_sweeps(args) or args.seeds):
+        return of_models(args.benchmarks, conditions, args.out), args, False
+    return of_conditions(args.benchmarks, conditions, args.out), args, True
+
+
+def _conditions(args: Namespace, name: str) -> list[Condition]:
+    if not args.model:
+        raise SightcheckError("No model is named. Give --model SPEC, or --study FILE.")
+    sweeps = _sweeps(args)
+    named = sweeps[DECODER][0] if DECODER in sweeps else args.decoder
+    decoder = decoder_spec(named, flags.values(args.decoder_arg))
+    arguments = flags.values([pair for pair in args.model_arg if pair[0] not in sweeps])
+    specs = [
+        model_spec(backend + colon + match, arguments, args.base_url, args.concurrency)
+        for backend, colon, pattern in (text.partition(":") for text in args.model)
+        for match in matches(pattern)
+    ]
+    specs = [replace(spec, system=args.system, decoder=decoder) for spec in specs]
+    video = VideoOptions(
+        args.frames, args.fps, not args.no_sound, args.transcriber, args.decode_timeout
+    )
+    answering = Answering(
+        *(args.limit, args.max_new_tokens, video, args.workers, args.ray_address),
+        *(args.answer_by, args.confidence, args.gpus_per_worker),
+    )
+    base = Condition(specs[0], flags.scoring(args), answering, name)
+    return multiply(base, specs, sweeps, args.seeds or ())
+
+
+def _sweeps(args: Namespace) -> dict[str, list[str]]:
+    sweeps: dict[str, list[str]] = {}
+    for key, text in args.sweep:
+        sweeps.setdefault(key, []).extend(_split(key, text))
+    adapter = dict(args.model_arg).get(ADAPTER, "")
+    if ADAPTER not in sweeps and matches(adapter) != [adapter]:
+        sweeps[ADAPTER] = [adapter]
+    return {key: _globbed(key, values) for key, values in sweeps.items()}
+
+
+def _globbed(key: str, values: Sequence[str]) -> list[str]:
+    """A value is taken for a glob if it looks like a path, and not like prose."""
+    return [
+        match
+        for value in values
+        for match in (matches(value) if key == ADAPTER or re.match(r"\S*/\S*$", value) else [value])
+    ]
+
+
+def _split(key: str, text: str) -> list[str]:
+    """At each comma that is not inside quotes or brackets."""
+    cuts, depth = [-1], 0
+    for mark in _VALUE.finditer(text):
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if mark[0] == "," and depth <= 0:
+            cuts.append(mark.start())
+    values = [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)]
+    if not all(values):
+        raise SightcheckError(f'--sweep {key}={text} has an empty value. Write empty text as "".')
+    return values

@@ -101,7 +101,7 @@ def open_run(folder: Path, name: str | None = None, unfinished: bool = False) ->
     finished = [b for b in settings if (folder / b / "result.json").is_file()]
     if not finished and not unfinished:
         raise _no_result(folder)
-    results = {benchmark: _read_result(folder / benchmark) for benchmark in finished}
+    results = {benchmark: read_result(folder / benchmark) for benchmark in finished}
     return Run(name or folder.resolve().name, settings, results, folder=folder)
 
 
@@ -168,7 +168,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def _read_result(folder: Path) -> Result:
+def read_result(folder: Path) -> Result:
     with reading(folder / "items.jsonl"), (folder / "items.jsonl").open("rb") as lines:
         items = [Outcome(**json.loads(line)) for line in lines if line.strip()]
     with reading(folder / "result.json"):

@@ -85,7 +85,7 @@ class Asker:
                 yield from self._settle()
         if self._room.common > common:
             log.warning(
-                "%s spends its token limit on reasoning, so the limit is raised by %s (at most %s).",
+                "%s spends its tokens on reasoning, so the limit is raised by %s (at most %s).",
                 *(self._model.spec, f"{ROOM[self._room.common]:,}", f"{ROOM[-1]:,}"),
             )
 

@@ -11,7 +11,7 @@ from sightcheck.core.errors import ModelError
 from sightcheck.core.media import Picture
 from sightcheck.models.remote import retries
 from support.remote import ask, every_back_end, model_for, no_keys, questions  # noqa: F401
-from support.servers import AnthropicServer, GeminiServer, OpenAIServer, Raw, Say, Status
+from support.servers import AnthropicServer, GeminiServer, OpenAIServer, Raw, Status
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
@@ -151,13 +151,6 @@ def test_a_server_that_only_streams(settings, calls):
     assert (reply.served_by, reply.input_tokens, reply.output_tokens) == ("omni", 7, 2)
     assert len(server.asked) == calls
     assert "stream" not in model.identity
-
-
-def test_a_thought_that_the_prompt_opened_gets_its_tag():
-    said = {"a": Say("Hm.</think>Yes"), "b": Say("Maybe a dog", "cut_off"), "c": Say("No")}
-    with OpenAIServer(lambda asked: said[asked.prompt]) as server:
-        replies = model_for(server, concurrency=1).answer(questions(*said))
-        assert [r.text for r in replies] == ["<think>Hm.</think>Yes", "<think>Maybe a dog", "No"]
 
 
 @pytest.mark.parametrize(

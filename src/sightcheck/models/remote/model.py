@@ -16,7 +16,7 @@ from sightcheck.models.remote.endpoint import Endpoint, Service
 from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.flow import Gate, Jobs, as_finished, within
 from sightcheck.models.remote.media import Blob, Limits, Piece, encode
-from sightcheck.models.remote.replies import Replies, wanted_form
+from sightcheck.models.remote.replies import reply_to, wanted_form
 from sightcheck.models.remote.retries import Retrier
 from sightcheck.models.remote.settings import S, read_settings
 from sightcheck.models.remote.wire import Call, Output, parse
@@ -87,7 +87,6 @@ class Remote(Model, Generic[S, Client]):
             self.former = self.identity, self.repeatable
             self.identity = {**self.identity, "temperature": None}
             self.temperature, self.repeatable = None, False
-        self._replies = Replies(spec)
         self._dropped: dict[str, None] = {}  # fields of a Call that the server has rejected
         self._warned: set[str] = set()
         self._lock = threading.Lock()
@@ -161,7 +160,7 @@ class Remote(Model, Generic[S, Client]):
             else:
                 blocked = fault.kind is Kind.BLOCKED
                 output = Output(finish="refused" if blocked else "failed", error=str(fault))
-        reply = self._replies.to(request, output)
+        reply = reply_to(request, output, self.spec)
         return replace(
             reply,
             text=self.endpoint.hide(reply.text),

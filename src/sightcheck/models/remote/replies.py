@@ -1,4 +1,4 @@
-"""A server's output as the reply to a request: its reasoning, its form and its probabilities."""
+"""A server's output as the reply to a request: its finish, its form and its probabilities."""
 
 import json
 import math
@@ -16,7 +16,6 @@ from sightcheck.models.remote.wire import Output, Token
 
 _WRAPPING_TOKENS = 16  # for the object around a label, since services take no bare choice
 _BEFORE_LABEL = re.compile(r'\W*answer"\W*|[\W_]*')
-_OPENS, _CLOSES = "<think>", "</think>"
 
 
 def wanted_form(request: Request) -> tuple[Mapping[str, Any] | None, int]:
@@ -26,52 +25,38 @@ def wanted_form(request: Request) -> tuple[Mapping[str, Any] | None, int]:
     return request.schema, 0
 
 
-class Replies:
-    def __init__(self, spec: ModelSpec) -> None:
-        self._spec = spec
-        self._opened = False  # the server's template opens a thought in the prompt
-
-    def to(self, request: Request, output: Output) -> Reply:
-        # Some servers keep the space that the first token starts with.
-        text = self._marked(output.text.strip(), output)
-        finish = output.finish or "ok"
-        reply = Reply(
-            request.key,
-            text,
-            "empty" if finish == "ok" and not text else finish,
-            output.error if finish in ("refused", "failed") else None,
-            output.served_by,
-            output.input_tokens,
-            output.output_tokens,
-            reasoned=output.reasoned or (finish == "cut_off" and not text),
-            finish_known=output.finish is not None,
-        )
-        if not (answer := without_thought(text).strip()):
-            return reply
-        schema, _ = wanted_form(request)
-        if request.answer_by == "constrained" and schema:
-            if not follows(answer, schema):
-                return _astray(reply, thought=reply.reasoned or answer != text)
-            held = json.loads(answer)["answer"] if request.labels else answer
-            reply = replace(reply, text=held, finish="ok", finish_known=True)
-        if request.confidence and request.labels:
-            if not any(token.rivals for token in output.tokens):
-                raise ModelError(
-                    f"{self._spec} sent no logprobs. Leave out --confidence, or choose a server "
-                    "that has them."
-                )
-            after_thought = answer if reply.reasoned or answer != text else ""
-            found = _probabilities(output.tokens, after_thought, request.labels)
-            reply = replace(reply, probabilities=found or None)
+def reply_to(request: Request, output: Output, spec: ModelSpec) -> Reply:
+    text = output.text.strip()  # some servers keep the space that the first token starts with
+    finish = output.finish or "ok"
+    reply = Reply(
+        request.key,
+        text,
+        "empty" if finish == "ok" and not text else finish,
+        output.error if finish in ("refused", "failed") else None,
+        output.served_by,
+        output.input_tokens,
+        output.output_tokens,
+        reasoned=output.reasoned or (finish == "cut_off" and not text),
+        finish_known=output.finish is not None,
+    )
+    answer = without_thought(text).strip()
+    if finish in ("refused", "failed") or (finish == "cut_off" and not answer):
         return reply
-
-    def _marked(self, text: str, output: Output) -> str:
-        """`text`, with the opening tag that the prompt had. Only a closing tag gives that away."""
-        if _OPENS in text or not text:
-            return text
-        self._opened |= _CLOSES in text
-        unfinished = self._opened and output.finish == "cut_off" and not output.reasoned
-        return _OPENS + text if _CLOSES in text or unfinished else text
+    thought = reply.reasoned or answer != text
+    schema, _ = wanted_form(request)
+    if request.answer_by == "constrained" and schema:
+        if not follows(answer, schema):
+            return _astray(reply, thought)
+        held = json.loads(answer)["answer"] if request.labels else answer
+        reply = replace(reply, text=held, finish="ok", finish_known=True)
+    if request.confidence and request.labels and answer:
+        if not any(token.rivals for token in output.tokens):
+            raise ModelError(
+                f"{spec} sent no logprobs. Leave out --confidence, or choose a server with them."
+            )
+        found = _probabilities(output.tokens, answer if thought else "", request.labels)
+        reply = replace(reply, probabilities=found or None)
+    return reply
 
 
 def _astray(reply: Reply, thought: bool) -> Reply:

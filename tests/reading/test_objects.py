@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from sightcheck.reading.objects import Mention, ObjectReader
+from support.captions import misread
 
 # Each line is a caption, an arrow, and the classes it mentions.
 COCO = {
@@ -237,16 +238,6 @@ OWN = """
     Two cafés and a dog. -> Café
     一只小狗和一只狗 -> 狗, 狗
 """
-
-
-def misread(reader, table):
-    wrong = {}
-    for line in table.strip().splitlines():
-        caption, expected = (part.strip() for part in line.split("->"))
-        names = ", ".join(mention.name for mention in reader.mentions(caption))
-        if names != expected:
-            wrong[caption] = names
-    return wrong
 
 
 @pytest.mark.parametrize("kind", COCO)

@@ -3,6 +3,7 @@
 import re
 
 from sightcheck.reading.objects import english as en
+from sightcheck.reading.objects.nouns import word_set
 from sightcheck.reading.objects.vocabulary import coco_vocabulary
 
 _QUOTATION = re.compile(
@@ -13,10 +14,10 @@ _LONG_PHRASE = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]+ ){4}[^\W\d_]")
 _LAST_LATIN_LETTER = "\u024f"
 
 # Small words of English that other languages have too
-_SHARED = en.word_set("a an as be by do had has her his in is my no of on over so to was will")
-_ENGLISH = (en.FUNCTION_WORDS | en.word_set("it he she they not shows picture")) - _SHARED
+_SHARED = word_set("a an as be by do had has her his in is my no of on over so to was will")
+_ENGLISH = (en.FUNCTION_WORDS | word_set("it he she they not shows picture")) - _SHARED
 # The commonest words of the languages in Latin script, less those that English has
-_FOREIGN = en.word_set("""
+_FOREIGN = word_set("""
     le la les un une des du de et est sont dans sur avec il elle au aux sous deux qui que ce cette
     el los las una unos unas y en con del es hay se al por para sobre junto dos imagen muestra
     um uma uns em na os da com e ao imagem uno gli di che della nel nella sul sulla sono tavolo

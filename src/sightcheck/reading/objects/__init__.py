@@ -1,5 +1,6 @@
 """Find the objects that a caption says are there."""
 
+from sightcheck.reading.objects.nouns import existence_question
 from sightcheck.reading.objects.reader import Mention, ObjectReader
 
-__all__ = ["Mention", "ObjectReader"]
+__all__ = ["Mention", "ObjectReader", "existence_question"]

@@ -1,16 +1,6 @@
 """The English word lists behind the grammar rules. They hold for any vocabulary."""
 
-from sightcheck.reading.objects.vocabulary import plurals
-
-
-def word_set(listed: str) -> frozenset[str]:
-    """The words of a list written out with spaces."""
-    return frozenset(listed.split())
-
-
-def looks_plural(word: str) -> bool:
-    """Whether `word` ends as a plural noun does, or a verb after a singular one."""
-    return word.endswith("s") and not word.endswith(("ss", "us", "is"))
+from sightcheck.reading.objects.nouns import plurals, word_set
 
 
 def _plurals(words: frozenset[str]) -> frozenset[str]:
@@ -52,11 +42,11 @@ FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | CONJUNCTIONS | MODALS | LINKING_VE
 SUBJECTS = word_set("i he she we they who")
 # Nouns that are often verbs, so that weaker evidence will do
 _VERBS = word_set("""
-    bat bear bed bench bicycle bike board book bowl box brush canoe clock coach comb cook crowd cup
-    dress drink duck fan ferry fish fly fork groom hammer iron kayak light lock man microwave
-    monitor mop nurse paddle paint park phone pilot plant ram ring rock sail sandwich saw seat
-    shepherd ship sign sink skate skateboard ski slide snowboard spoon surfboard swing taxi tie
-    tower train watch
+    bar bat bear bed bench bicycle bike board book bowl box brush canoe clock coach comb cook crowd
+    cup dress drink duck fan ferry file fish flag fly fork groom hammer iron kayak leave light line
+    lock man microwave monitor mop note nurse pack paddle paint park phone pilot plant plug ram ring
+    rock sail sandwich saw seat shepherd ship sign signal sink skate skateboard ski slide snowboard
+    sound spoon spray support surfboard swing switch tap taxi tie tower track train watch
 """)
 VERBS = _VERBS | _plurals(_VERBS)
 SUBJECT_AND_VERB = frozenset(
@@ -77,14 +67,16 @@ SHADES = word_set("""
 """)
 # Words that name an object only at the end of their phrase: "a remote", but "a remote area"
 ATTRIBUTIVE = COLOURS | word_set("""
-    adult audience baby baseball basketball bovine buffalo calico canine coach computer convertible
-    couple crowd customer equestrian family feline female football glass human husky individual
-    infant jet male mandarin metal mobile novel paper passenger patient pedestrian pickup plastic
-    remote sectional siamese ski softball stone student sub teen teenager tourist visitor volleyball
-    youth
+    adult audience baby baseball basketball bovine buffalo calico canine coach commuter computer
+    convertible couple crowd customer driver equestrian family feline female football glass guest
+    hot human husky individual infant jet light male mandarin metal mobile novel paper passenger
+    patient pedestrian pickup plastic remote sectional siamese ski softball spectator stone student
+    sub teen teenager tourist visitor volleyball worker youth
 """)
 # Attributive words that are plain adjectives, and so can follow "is"
-ADJECTIVES = COLOURS | word_set("convertible female human husky male mobile novel patient remote")
+ADJECTIVES = COLOURS | word_set(
+    "convertible female hot human husky light male mobile novel patient remote"
+)
 DEGREES = word_set(
     "very quite rather more most fairly somewhat relatively mostly mainly is are was"
 )
@@ -95,45 +87,37 @@ MORE_ADJECTIVES = COLOURS | word_set("""
 """)
 # "A crowd of cows" and "a couple of cars" name no people.
 COLLECTIVES = word_set("audience couple couples crowd crowds family families")
-# People who are often only imagined: "a cozy room for guests", "as if someone had left"
-PUBLIC = word_set("""
-    adults beachgoers children commuters customers diners employees families family folks friends
-    guests humans individuals kids onlookers owners passengers passersby patrons pedestrians people
-    riders shoppers spectators students tourists travelers travellers visitors
-""")
-CATERING_TO = word_set("""
-    for accommodate accommodating allow allowing allows attract attracting attracts encourage
-    encouraging entertaining invite invites inviting offering offers providing
-""")
-SOMEONE = word_set("someone somebody")
 NOUNS_IN_ING = word_set("""
     awning bedding building ceiling clothing coating coloring covering crossing dressing filling
     frosting icing lettering lighting lining marking netting outing packaging painting parking
-    railing setting siding string topping wing writing
+    railing seating setting siding string topping wing writing
 """)
+
+PORTIONS = word_set("half halves piece pieces segment segments slice slices wedge wedges")
 
 # A word before one of these says what kind of thing that is: "train station" names no train.
 # Parts and portions ("car door", "pizza slice") are left out, since they show the thing itself.
 _HEADS = word_set("""
     accessory activity advertisement aisle app area arena bag bar barn basket bath batter bedding
-    bell bin blanket block board boot booth box brand bread bridge brush bun cabinet cable cage cap
-    cargo carousel carrier cart case center charger cider claim class cleaner cloth clothing club
-    coat collar community company compartment competition container controller cord costume counter
-    course court cover crate cream crumb culture cutter dealership decal decoration depot design
-    diamond dish dispenser dock dough emblem enclosure enthusiast environment equipment event
-    exhibit experience facility factory fan farm feeder fence festival field figure flavor food
-    frosting fur game garage gear goggles grass habitat hair hangar harness hat helmet holder hook
-    house hub icon industry infrastructure jacket jersey journey juice kennel key lamp lane leaf
-    leash lesson lift line linen litter logo lot lover maker manure marina market mask mat match
-    meat menu milk motif motor muffin museum nest net network opener operation orchard outfit pad
-    pan pants paper parlor part pasture path pattern peel pen pie pillow place platform player pole
-    port poster practice print pudding puree rack ramp repair resort restaurant roll room route
-    runner runway salad sanctuary sauce schedule season service session setting shed shelf shelter
-    shirt shoe shop sign skill skin slope smoothie soup space stable stadium stall station sticker
-    stone store string suit supply symbol system tag team terminal theme ticket tournament toy track
-    traffic trail trailer tray treat tree trick trip tunnel uniform walker wash wool wrapper yard
-    zone
+    bell bin blanket block board boot booth box brand bread bridge brush bun cabinet cable cage call
+    cap cargo carousel carrier cart case center charger cider claim class cleaner cloth clothing
+    club coat collar community company compartment competition container controller cord costume
+    counter course court cover crate cream crumb culture cursor cutter dealership decal decoration
+    depot design diamond dish dispenser dock dough emblem enclosure enthusiast environment equipment
+    event exhibit experience facility factory fan farm feeder fence festival field figure flavor
+    food frosting fur game garage gear goggles grass habitat hair hangar harness hat helmet holder
+    hook house hub icon industry infrastructure jacket jersey journey juice kennel key lamp lane
+    leaf leash lesson lift line linen litter logo lot lover maker manure marina market mask mat
+    match meat menu milk motif motor muffin museum nest net network number opener operation orchard
+    outfit pad pan pants paper parlor part pasture path pattern peel pen pie pillow place platform
+    player pointer pole port poster practice presence print pudding puree rack rail ramp repair
+    resort restaurant roll room route runner runway safety salad sanctuary sauce schedule season
+    service session setting shed shelf shelter shirt shoe shop sign skill skin slope smoothie soup
+    space stable stadium stall station sticker stone store string suit supply symbol system tag team
+    terminal theme ticket tournament toy track traffic trail trailer transit transport
+    transportation tray treat tree trick trip tunnel uniform walker wash wire wool wrapper yard zone
 """)
+SHARED_HEADS = word_set("access depot lane route service station system terminal traffic use")
 HEADS_OR_VERBS = word_set("crash display mount park race rest ride show stand stop tour travel use")
 NEVER_MODIFIERS = word_set("man woman boy girl person lady guy people men women children")
 HEADS_OR_PARTICIPLES = word_set("crossing parking racing")

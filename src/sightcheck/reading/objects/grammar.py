@@ -3,14 +3,25 @@
 Each rule looks at a few tokens around the phrase `words[first:stop]`.
 """
 
-from sightcheck.reading.objects import english as en
+from itertools import islice
 
-_PEOPLE_WORDS = en.COLLECTIVES | en.PUBLIC | en.SOMEONE | {"owner"}
+from sightcheck.reading.objects import english as en
+from sightcheck.reading.objects import people
+from sightcheck.reading.objects.nouns import looks_plural, word_set
+
+_HAVING = word_set("with has have s whose features featuring includes of pulling pulls")
+_LINKS = en.ARTICLES | word_set(", are half is that which with")
+_AFTER_A_MODAL = word_set("also be do have walk watch")
 
 
 def is_verb(words: list[str], first: int, stop: int, *, after_subject: bool) -> bool:
     """As in "they ski", "learning to skateboard" and "the sign bears a name"."""
     before, word, after = words[first - 1], words[first], words[stop]
+    if word in en.MODALS and stop == first + 1:  # "a trash can stands", but "one can see"
+        is_bare = after.isalpha() and not (_ends_phrase(after) or looks_plural(after))
+        return is_bare or after in _AFTER_A_MODAL or after == "'"
+    if word.endswith("ing") and stop == first + 1 and _is_participle(before, after):
+        return word not in en.NOUNS_IN_ING or after in en.OBJECT_OPENERS
     if before in en.DETERMINERS:
         return before == "that" and word in en.VERBS and word.endswith("s")
     if before in en.SUBJECTS or (before in en.MODALS and words[first - 2] not in en.DETERMINERS):
@@ -26,9 +37,9 @@ def is_verb(words: list[str], first: int, stop: int, *, after_subject: bool) -> 
 def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
     """False for a modifier ("bus stop", "man-made", "a remote area"), a colour and the like."""
     word, after = words[first], words[stop]
-    if word in _PEOPLE_WORDS and (
-        (after == "of" and word in en.COLLECTIVES) or _is_imagined(words, first)
-    ):
+    if after == "of" and word in en.COLLECTIVES:
+        return False
+    if word in people.WORDS and people.is_supposed(words, first):
         return False
     if plural:
         return not (word[:-1] in en.COLOURS and _is_shade(words, first))
@@ -36,6 +47,8 @@ def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
         return words[stop + 1] in en.SHOWING_SUFFIXES
     if words[first - 1] == "-" and words[first - 2] in en.SEVERAL:  # "a two-person tent"
         return False
+    if after in ("and", "or") and words[stop + 2] in en.SHARED_HEADS:  # "a bus or train station"
+        return word in en.NEVER_MODIFIERS or words[stop + 1] in en.FUNCTION_WORDS
     if word in en.ATTRIBUTIVE and stop == first + 1:
         return not _is_attributive(words, first)
     return (
@@ -45,17 +58,30 @@ def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
     )
 
 
-def _is_imagined(words: list[str], at: int) -> bool:
-    """People in general, or supposed: "a spot for visitors", "someone might have left it"."""
-    before, word, after = words[at - 1 : at + 2]
-    if word in en.SOMEONE:
-        return before in ("for", "if", "or", "where", "when", "by") or after in en.MODALS
-    if word in ("owner", "owners"):  # "waiting for its owner"
-        return words[at - 2] in ("for", "to")
-    if before in ("and", "or") and words[at - 2] in en.PUBLIC:
-        at -= 2
-    at -= words[at - 1] == "both"
-    return words[at - 1] in en.CATERING_TO or words[at - 2 : at] == ["attention", "of"]
+def is_part(words: list[str], first: int, wholes: frozenset[str]) -> bool:
+    """As in "a gown with a long train" and "its train", given the word "gown"."""
+    for at in range(first - 1, max(first - 8, 4), -1):
+        word = words[at]
+        if word == "its" or (word in _HAVING and not wholes.isdisjoint(words[at - 4 : at])):
+            return True
+        is_plain = word.isalpha() and not (word in en.FUNCTION_WORDS or looks_plural(word))
+        if not (is_plain or word in en.ARTICLES or word in en.SEVERAL or word in ("and", ",", "-")):
+            break
+    return False
+
+
+def leads_to(words: list[str], stop: int, cues: frozenset[str]) -> bool:
+    """As in "a glass that is filled" and "a glass with a cold drink", given those last words."""
+    following = (word for word in words[stop : stop + 6] if word not in _LINKS)
+    return not cues.isdisjoint(islice(following, 2))
+
+
+def _is_participle(before: str, after: str) -> bool:
+    """As in "she is painting" and "boats sailing by", but not "a painting" or "a duckling"."""
+    if before in en.DETERMINERS:
+        return False
+    has_object = after in en.OBJECT_OPENERS or after == "attention"
+    return has_object or before in en.LINKING_VERBS or (looks_plural(before) and after != "of")
 
 
 def _has_head(words: list[str], first: int, stop: int) -> bool:
@@ -79,6 +105,8 @@ def _is_shade(words: list[str], at: int) -> bool:
 
 def _is_attributive(words: list[str], at: int) -> bool:
     before, word, after, then = words[at - 1 : at + 3]
+    if after in en.PORTIONS and word in en.COLOURS:  # "lemon slices"
+        return False
     if word in en.ADJECTIVES:
         if before in en.DEGREES or (
             after in ("and", "or", ",", "/") and then in en.MORE_ADJECTIVES
@@ -86,13 +114,16 @@ def _is_attributive(words: list[str], at: int) -> bool:
             return True
         if word in en.COLOURS and not _is_counted(words, at):
             return True
-    if after in ("and", "or") and then in en.ATTRIBUTIVE:  # "male and female lions"
-        return words[at + 3].isalpha() and not _ends_phrase(words[at + 3])
+    if after in ("and", "or") and (
+        then in en.ATTRIBUTIVE or after == "or" or before in en.PREPOSITIONS
+    ):
+        # "male and female lions", "for pedestrian and bicycle traffic"
+        return then not in en.FUNCTION_WORDS and not _ends_phrase(words[at + 3])
     if after in ("one", "ones"):
         return True
     if word in en.COLOURS and after.endswith(("ing", "ed")):  # "an orange striped cat"
         return after in en.NOUNS_IN_ING or then not in en.PREPOSITIONS
-    if before in en.SINGULAR and en.looks_plural(after):  # "An adult supervises": it is a verb.
+    if before in en.SINGULAR and looks_plural(after):  # "An adult supervises": it is a verb.
         return after in en.PLURAL_HEADS and then not in en.OBJECT_OPENERS
     return not (_ends_phrase(after) or then in en.OBJECT_OPENERS)
 
@@ -113,10 +144,10 @@ def _is_counted(words: list[str], at: int) -> bool:
     if before in ("bright", "deep", "vibrant", "vivid", "dark", "light", "warm", "pale", "soft"):
         return False
     if before == "of":
-        return earlier in ("slice", "slices", "piece", "pieces", "wedge", "wedges", "half")
+        return earlier in en.PORTIONS
     return (
         (not before.isalpha() and after != "is")
         or before in en.DETERMINERS
-        or before in ("sliced", "peeled", "fresh", "ripe", "whole", "half", "juicy")
+        or before in ("sliced", "peeled", "fresh", "ripe", "whole", "half", "juicy", "whipped")
         or (earlier in en.SINGULAR and before not in en.FUNCTION_WORDS and not before.endswith("s"))
     )

@@ -1,29 +1,44 @@
-"""Which tokens a text speaks of as absent."""
+"""Which tokens a text speaks of as absent, or names without saying that they are there."""
 
 from collections.abc import Collection
 
 from sightcheck.reading.objects import english as en
+from sightcheck.reading.objects.nouns import looks_plural, word_set
 
 # Each of these denies the noun phrase after it, given the word that completes it.
 _BEFORE_NOUNS = {
-    **dict.fromkeys(en.word_set("no without neither nor zero lacks lacking lack"), ""),
-    **dict.fromkeys(en.word_set("absence devoid free empty clear instead shape none"), "of"),
+    **dict.fromkeys(word_set("no without neither nor zero lacks lacking lack"), ""),
+    **dict.fromkeys(word_set("absence devoid free empty clear instead none"), "of"),
     "rather": "than",
-    "shaped": "like",
 }
-_NOT = en.word_set("not t cannot never")  # The t is that of "isn't".
-_GONE = en.word_set("absent nowhere missing")
-TRIGGERS = _NOT.union(_BEFORE_NOUNS, _GONE)
+# The noun phrase after each of these is a likeness, a symbol, or what a rule is about.
+_LINKED_BY = {
+    "": "advertises advertising banning bans evokes evoking forbidding forbids lists mimic "
+    "mimicking mimics prohibiting prohibits resemble resembles resembling restricting says",
+    "of": "appearance form icon logo pictogram reminiscent shape size symbol warning warns",
+    "like": "look looking looks much shaped styled",
+    "to": "akin resemblance similar",
+    "for": "designated intended lane lanes limit parking reserved",
+    "on for of against": "ban prohibition restriction restrictions",
+}
+_BEFORE_IDEAS = {
+    word: links.split() for links, words in _LINKED_BY.items() for word in words.split()
+}
+_AFTER_IDEAS = word_set("allowed banned forbidden permitted prohibited")
+_VAGUE = word_set("device item object something what")
+_NOT = word_set("not t cannot never")  # The t is that of "isn't".
+_GONE = word_set("absent nowhere missing")
+TRIGGERS = _NOT.union(_BEFORE_NOUNS, _GONE, _BEFORE_IDEAS, _AFTER_IDEAS)
 
-_NO_NEGATION = en.word_set("longer doubt shortage fewer less more matter one -")
-_SEEN = en.word_set("visible present seen shown pictured depicted included")
-_STRESS = en.word_set("itself themselves himself herself actually really directly")
-_PICTURE = en.word_set("image picture photo frame scene")
-_BEFORE_THE_OBJECT = en.LINKING_VERBS | en.word_set("""
+_NO_NEGATION = word_set("longer doubt shortage fewer less more matter one -")
+_SEEN = word_set("visible present seen shown pictured depicted included")
+_STRESS = word_set("itself themselves himself herself actually really directly")
+_PICTURE = word_set("image picture photo frame scene")
+_BEFORE_THE_OBJECT = en.LINKING_VERBS | word_set("""
     have has hold wear see seen find contain include show feature depict think believe there it
 """)
-_QUALIFIERS = en.word_set("any other single visible more")
-_LINKS = en.word_set("of such - /")  # "No sign of a dog" denies the dog.
+_QUALIFIERS = word_set("any other single visible more")
+_LINKS = word_set("of such - /")  # "No sign of a dog" denies the dog.
 _ENDS_SCOPE = en.FUNCTION_WORDS | en.SUBJECTS | {"it", "them"}
 _HEADS = en.HEADS | en.PLURAL_HEADS
 _LONGEST_SCOPE = 40
@@ -34,6 +49,10 @@ def denied(words: list[str], triggers: list[int], nouns: Collection[int]) -> set
     positions: set[int] = set()
     for at in triggers:
         word, after = words[at], words[at + 1]
+        if word == "free" and after == "from":
+            after = "of"
+        if word in ("no", "none", "not"):
+            positions.update(_empty_heading(words, at))
         if word in _BEFORE_NOUNS:
             if after not in _NO_NEGATION and _BEFORE_NOUNS[word] in ("", after):
                 start = at + 2 if _BEFORE_NOUNS[word] else at + 1
@@ -42,9 +61,40 @@ def denied(words: list[str], triggers: list[int], nouns: Collection[int]) -> set
             continue
         elif word in _GONE or _unseen(words, at + 1):
             positions.update(_subject(words, at))
-        else:
+        elif word in _NOT:
             positions.update(_noun_list(words, _past_verbs(words, at + 1, nouns), nouns))
     return positions
+
+
+def only_spoken_of(words: list[str], triggers: list[int], nouns: Collection[int]) -> set[int]:
+    """As `denied`, for "it resembles a dog", "a ban on dogs" and "dogs are not allowed"."""
+    positions: set[int] = set()
+    for at in triggers:
+        word = words[at]
+        if word in _AFTER_IDEAS:
+            positions.update(_subject(words, at - (words[at - 1] in _NOT)))
+        elif word in _BEFORE_IDEAS and not _is_hedge(words, at):
+            links = _BEFORE_IDEAS[word]
+            if not links or words[at + 1] in links:
+                start = at + 1 + bool(links)
+                # "It resembles the bow of a ship", but "the shape of the vase" has a vase.
+                start += words[start] in ("the", "that") and words[start - 1] != "of"
+                positions.update(_noun_list(words, start, nouns))
+    return positions
+
+
+def _is_hedge(words: list[str], at: int) -> bool:
+    """Both "what resembles a cup" and "it looks like a cup" say that there may be one."""
+    subject = words[at - 2] if words[at - 1] in ("that", "which") else words[at - 1]
+    return subject in _VAGUE or (words[at].startswith("look") and subject in ("it", "they", "this"))
+
+
+def _empty_heading(words: list[str], at: int) -> list[int]:
+    """The heading of "People: none" and "People: there are no people"."""
+    colon = at - 3 if words[at - 2] == "there" else at - 1
+    says_none = words[at] == "none" or words[at + 1] in _SEEN
+    is_empty = words[colon] == ":" and (says_none or words[colon - 1] in words[at : at + 5])
+    return [colon - 1] if is_empty else []
 
 
 def _unseen(words: list[str], at: int) -> bool:
@@ -104,7 +154,7 @@ def _noun_list(words: list[str], start: int, nouns: Collection[int]) -> range:
             item, has_noun = at + 1, False
         elif word in _QUALIFIERS and (not has_noun or words[at + 1] in ("or", "nor")):
             item = at + 1
-        elif at > item and en.looks_plural(words[at - 1]) and at - 1 not in nouns:
+        elif at > item and looks_plural(words[at - 1]) and at - 1 not in nouns:
             break  # "with no shoes feeds birds"
         elif at in nouns or not (has_noun or _ends_phrase(word, opens=at == item)):
             has_noun = at in nouns and words[at + 1] not in _HEADS

@@ -4,9 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 
-from sightcheck.reading.objects import grammar, kin, negation
+from sightcheck.reading.objects import grammar, kin, negation, writing
 from sightcheck.reading.objects.tokens import Tokens
-from sightcheck.reading.objects.vocabulary import Phrase, coco_vocabulary, own_vocabulary
+from sightcheck.reading.objects.vocabulary import (
+    Phrase,
+    coco_vocabulary,
+    extended_vocabulary,
+    own_vocabulary,
+)
+
+_JOINTS = ("-", '"', "”")  # These may stand inside a phrase, as in 'a "Stop" sign'.
 
 
 @dataclass(slots=True)  # freezing would triple the cost of making one
@@ -21,11 +28,17 @@ class Mention:
 class ObjectReader:
     """Finds mentions of the 80 COCO classes, or of the classes in `vocabulary`.
 
-    `vocabulary` maps each class to its words, in the singular.
+    `vocabulary` maps each class to its further words, if it has any. With `extend`, COCO's
+    classes are known beside them.
     """
 
-    def __init__(self, vocabulary: Mapping[str, Sequence[str]] | None = None) -> None:
-        known = coco_vocabulary() if vocabulary is None else own_vocabulary(vocabulary)
+    def __init__(
+        self, vocabulary: Mapping[str, Sequence[str]] | None = None, *, extend: bool = False
+    ) -> None:
+        if vocabulary is None:
+            known = coco_vocabulary()
+        else:
+            known = (extended_vocabulary if extend else own_vocabulary)(vocabulary)
         self.classes = known.classes
         self._phrases = known.phrases
         self._notable = frozenset(known.phrases) | negation.TRIGGERS
@@ -53,10 +66,10 @@ class ObjectReader:
                 if words[first] not in self._phrases:
                     continue
             phrase, stop = self._phrases[words[first]], first + 1
-            if words[stop] in phrase.longer or words[stop] == "-":
+            if words[stop] in phrase.longer or words[stop] in _JOINTS:
                 phrase, stop = _longest(phrase, words, stop)
             start, end = tokens.locate(first, stop)
-            name = _sense(phrase, tokens) if phrase.senses else phrase.name
+            name = _sense(phrase, tokens, first, stop) if phrase.senses else phrase.name
             if name is None:
                 continue
             if triggers and triggers[-1] == first:  # A class such as "no parking sign"
@@ -75,12 +88,16 @@ class ObjectReader:
         if has_kin:
             animals = kin.of_animals(words, [(first, one.name) for first, _, one in found])
             found = [noun for noun in found if noun[0] not in animals]
+        if writing.may_quote(text):
+            written = writing.quoted(words)
+            found = [noun for noun in found if noun[1] - 1 not in written]
         if not triggers:
             return [mention for _, _, mention in found], []
         nouns = {at for first, stop, _ in found for at in range(first, stop)}
         absent = negation.denied(words, triggers, nouns)
+        unreal = absent | negation.only_spoken_of(words, triggers, nouns)
         return (
-            [mention for _, stop, mention in found if stop - 1 not in absent],
+            [mention for _, stop, mention in found if stop - 1 not in unreal],
             [mention for _, stop, mention in found if stop - 1 in absent],
         )
 
@@ -89,7 +106,7 @@ def _longest(phrase: Phrase, words: list[str], stop: int) -> tuple[Phrase, int]:
     """The longest complete phrase that continues `phrase`, which ends before `stop`."""
     best, at = (phrase, stop), stop
     while True:
-        at += words[at] == "-"
+        at += words[at] in _JOINTS
         if words[at] not in phrase.longer:
             return best
         phrase = phrase.longer[words[at]]
@@ -98,8 +115,14 @@ def _longest(phrase: Phrase, words: list[str], stop: int) -> tuple[Phrase, int]:
             best = phrase, at
 
 
-def _sense(phrase: Phrase, tokens: Tokens) -> str | None:
-    for cues, name in phrase.senses:
-        if not cues.isdisjoint(tokens.distinct):
+def _sense(phrase: Phrase, tokens: Tokens, first: int, stop: int) -> str | None:
+    for (kind, cues), name in phrase.senses:
+        if kind == "before":
+            holds = grammar.leads_to(tokens.words, stop, cues)
+        else:
+            holds = not cues.isdisjoint(tokens.distinct)
+            if holds and kind == "of":
+                holds = grammar.is_part(tokens.words, first, cues)
+        if holds:
             return name
     return phrase.name

@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 
 from sightcheck.reading import cues
 from sightcheck.reading.objects import Mention, ObjectReader
-from sightcheck.reading.objects.english import FUNCTION_WORDS, PREPOSITIONS, word_set
+from sightcheck.reading.objects.english import FUNCTION_WORDS, PREPOSITIONS
+from sightcheck.reading.objects.nouns import word_set
 from sightcheck.reading.yes_no import chinese
 
 _PICTURE = r"(?:the|this) (?:\w{1,12} )?(?:image|imange|picture|photo|photograph|scene|frame)"

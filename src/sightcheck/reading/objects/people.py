@@ -30,8 +30,8 @@ WORDS = _PUBLIC | _SOMEONE | _OFF_CAMERA | _ANYONE | {"owner"}
 _ADDRESSING = {"for", "letting", "permitting"} | _forms("""
     accommodate advise aid alert allow ask assist attract caution deter direct discourage enable
     encourage ensure entertain entice give greet guide help inform instruct invite keep lead let
-    notify offer permit point prevent prompt protect provide remind require serve shelter shield tell
-    transport urge warn welcome
+    notify offer permit point prevent prompt protect provide remind require serve shelter shield
+    tell transport urge warn welcome
 """)
 # Two words that do the same: "popular with tourists", "it signals to drivers"
 _ADDRESSING_WITH = {

@@ -118,6 +118,16 @@ def test_a_reply_that_only_looks_like_a_chat_stays(text):
     assert one({"response": text}).answer.text == text
 
 
+def test_degenerate_replies_do_not_stall_the_reader():
+    texts = [unit * n + "x USER: a ASSISTANT: b" for unit in " #<" for n in (100, 5_000)]
+    assert [given.answer.text for given in read([{"response": t} for t in texts])] == texts
+
+
+def test_a_finish_that_the_log_doubts_is_unknown():
+    rows = [{"response": SAID, "finish": "ok", "finish_known": known} for known in (True, False)]
+    assert [given.answer.finish for given in read(rows)] == ["ok", None]
+
+
 def test_our_own_logs_keep_their_text(tmp_path):
     texts = [f"USER: {ASKED} ASSISTANT: 1", "Failed to obtain answer", json.dumps(COMPLETION)]
     (tmp_path / "pope").mkdir()
@@ -171,6 +181,8 @@ def test_how_the_call_ended_is_kept():
         ({"text": "Is it?", "answer": "Yes"}, "answer"),
         ({"text": "There is one.", "pred": "yes"}, "text"),
         ({"prediction": "yes", "model_output": "There is one."}, "model_output"),
+        ({"text": SAID, "raw_output": f"<s>{SAID}"}, "text"),
+        ({"text": "Yes", "pred": 1, "generation": 3}, "text"),
         ({"prediction": "yes.", "response": "Yes"}, "response"),
         ({"gpt4v_output": "Yes", "gpt4v_output_human_check": "1"}, "gpt4v_output"),
         ({"model_prediction": "Yes", "gt_answer": "1"}, "model_prediction"),
@@ -186,6 +198,9 @@ def test_the_field_that_is_read_is_named(row, field):
     [
         [{"response": "Yes", "prediction": "No"}],
         [{"caption": "A dog.", "vcd_caption": SAID}],
+        [{"description": "A dog.", "answer": "Yes"}],
+        [{"caption": "A dog.", "answer": SAID}],
+        [{"text": SAID, "gpt_response": "It is right."}],
         [{"answer": "no", "llava": "Yes, there is."}],
         [{"response": "Yes"}, {"response_512": SAID}],
     ],

@@ -94,6 +94,8 @@ class Row:
 
     def own_name(self, name: str) -> str:
         """What the file, or the user's --field, calls a field."""
+        if not self.fields and name in self.names:
+            return name
         key = column(name)
         if self.fields and (key in self.mapped or key not in self.cells):
             return next(

@@ -25,6 +25,8 @@ _FIELD_NAMES = """
     label answer response prediction caption category split task objects utterance speaker emotion
     qid custom_id pred output model_answer model_output gt_answer ground_truth
 """
+_FENCE = ("```",)
+_REMARKS = (*_FENCE, "#", "//")
 _JSON_START = re.compile(r'\{|\[\s*(?:[\[\]{"\d]|$)')
 
 
@@ -72,6 +74,8 @@ def _file_records(path: Path, known: Collection[str]) -> Iterator[Record]:
         magic = file.read(4)
         file.seek(0)
         if magic == b"PK\x03\x04":
+            if path.suffix == ".eval":
+                raise SightcheckError(f"{path} is packed. Run `inspect log convert --to json`.")
             from sightcheck.files.sheets import sheet_grid  # openpyxl is slow to import
 
             yield from grid_records(path, sheet_grid(path, file, known), known)
@@ -88,12 +92,28 @@ def _text_records(path: Path, known: Collection[str]) -> Iterator[Record]:
     top = []
     for line in lines:
         top.append(line)
-        if line.strip():
-            whole = chain(top, lines)
-            if _JSON_START.match(line.strip()):
-                return json_records(path, whole, known)
-            return grid_records(path, delimited_grid(path, whole, known), known)
-    return iter(())
+        if line.strip() and not line.startswith(_REMARKS):
+            break
+    if top and _JSON_START.match(top[-1].strip()):
+        return json_records(path, _blanking(chain(top, lines), _REMARKS), known)
+    if not any(line.strip() for line in top):
+        return iter(())
+    return grid_records(
+        path, delimited_grid(path, _blanking(chain(top, lines), _FENCE), known), known
+    )
+
+
+def _blanking(lines: Iterator[str], starts: tuple[str, ...]) -> Iterator[str]:
+    """Blank the lines that start so, up to the first row and at the very end. Numbers hold."""
+    held, has_begun = "", False
+    for line in lines:
+        if held:
+            yield held
+        is_remark = line.startswith(starts)
+        held = line if is_remark and has_begun else ""
+        has_begun = has_begun or not (is_remark or line.isspace())
+        if not held:
+            yield "\n" if is_remark else line
 
 
 def _parquet_records(path: Path, file: IO[bytes]) -> Iterator[Record]:

@@ -9,7 +9,7 @@ from sightcheck.files.rows import Row, column, parsed
 CHATS = ("messages", "conversations", "conversation")
 
 _ASKED = ("question", "prompt", "input")
-_NESTING = {"filteredresps", "metadata", "images", "key", *CHATS}
+_NESTING = {"filteredresps", "target", "images", "key", *CHATS}
 
 
 def flatten(row: Row) -> None:

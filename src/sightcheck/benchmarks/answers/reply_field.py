@@ -1,7 +1,7 @@
 """Which field of a file's rows holds the model's reply."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -31,7 +31,7 @@ _RANKS = tuple(
         rf"\w*answer|answertext|value|{'|'.join(CHATS)}",
     )
 )
-_GUESSED, _BARE = 3, 5  # from the first rank on, `text` is a rival; the second may be a label
+_SURE, _LOOKS_LIKE, _EXTRACTED, _VAGUE, _BARE = range(1, 6)
 _NOT_THE_MODELS = re.compile(
     "gt|gold|ground|true|ref|target|expected|correct|human|coco|judge|is[a-z]|has|num|max|len"
 )
@@ -39,11 +39,13 @@ _MAPPABLE = (  # the names that --field takes for the reply
     *("response", "prediction", "caption", "modeloutput", "modelresponse", "modelanswer"),
     *("filteredresps", "predanswer", "generatedtext", "output"),
 )
-_MAY_BE_DIGITS = re.compile(r"response|output|text|value|ans(wer)?|(model)?pred\w*|model\w+")
-_LABEL_LIKE = re.compile(r"\W*(yes|no|true|false|[a-h]|-?\d|unknown|unsure|none|)\W*", re.I)
+_PLAIN = re.compile(  # these may hold a number, or nothing at all
+    r"filteredresps|response|reply|output|text|caption|ans(wer)?|(pred|model|generated)\w*"
+)
+_LABEL_LIKE = re.compile(r"\W{0,4}(yes|no|true|false|[a-h]|-?\d|unknown|unsure|none|)\W{0,4}", re.I)
 _OPENS_LIKE_AN_ANSWER = re.compile(r"\W*(yes|no)\b|\(?(?-i:[A-H])([.):]|$)", re.I)
 _VERDICT = re.compile(
-    r"(in)?correct|right|wrong|pass(ed)?|fail(ed)?|success|ok|[tf][pn]|true|false", re.I
+    r"(in)?correct|right|wrong|pass(ed)?|fail(ed)?|success|ok|[tf][pn]|true|false|[\d.]+", re.I
 )
 _REQUEST = re.compile(r"\W*(<image>\s*)?((please )?describe\b|(is|are) there [^?]*\?)", re.I)
 _SAMPLE = 200  # rows
@@ -94,20 +96,31 @@ def _best(rows: Sequence[Row], names: Sequence[str]) -> str | None:
         del ranks["text"]
     if not ranks:
         return None
-    top = min(ranks.values())
-    rivals = [n for n, rank in ranks.items() if rank == top or (n == "text" and top == _GUESSED)]
-    if top == _BARE and not any(column(label) in names for label in LABELS if label != "answer"):
-        rivals += [n for n in names if n not in ranks and _answer_like(n, _values(rows, n))]
-    elif top != _BARE:  # beside prose, a bare yes or B is what a script made of it
-        rivals = [n for n in rivals if not _are_labels(_values(rows, n))] or rivals
-    rivals = [n for n in rivals if any(_values(rows, n))] or rivals
-    best, *others = sorted(rivals, key=lambda n: (n not in ranks, n not in _MAPPABLE[:2], n))
-    if "response" in others:
-        best, others = "response", [n for n in rivals if n != "response"]
+    rivals = _rivals(rows, names, ranks)
+    best, *others = sorted(rivals, key=lambda name: name not in ("response", "text"))
     for other in others:
         if differing := next((row for row in rows if _differ(row, best, other)), None):
             raise _unclear(differing, differing.own_name(best), differing.own_name(other))
     return best
+
+
+def _rivals(rows: Sequence[Row], names: Sequence[str], ranks: Mapping[str, int]) -> list[str]:
+    """The fields of the best rank, and those that are too often the reply to give way to them."""
+    top = min(ranks.values())
+    rivals = sorted(name for name, rank in ranks.items() if rank == top)
+    has_label = any(column(label) in names for label in LABELS if label != "answer")
+    if top == _BARE:
+        unknown = [] if has_label else [name for name in names if name not in ranks]
+        rivals += [name for name in unknown if _answer_like(name, _values(rows, name))]
+    elif top in (_LOOKS_LIKE, _EXTRACTED) and "text" in ranks and "output" not in rivals:
+        rivals.append("text")
+    if top != _BARE:  # beside prose, a bare yes or B is what a script made of it
+        rivals = [name for name in rivals if not _are_labels(_values(rows, name))] or rivals
+    if "answer" in ranks and {"text", "ans", "output"}.isdisjoint(rivals):
+        is_text = all(isinstance(value, str) for value in _values(rows, "answer"))
+        if is_text and (top == _VAGUE or (top == _LOOKS_LIKE and has_label)):
+            rivals.append("answer")
+    return [name for name in rivals if _values(rows, name)] or rivals
 
 
 def _rank(name: str) -> int | None:
@@ -128,20 +141,13 @@ def _could_be(name: str, values: Sequence[Any]) -> bool:
         return any(
             isinstance(e, dict) and e.keys() & {"message", "content", "index"} for e in firsts
         )
-    if not values:  # every call failed, or a column was never filled
-        return _rank(name) in (0, 1) or bool(_MAY_BE_DIGITS.fullmatch(name)) or name == "caption"
-    if name == "value":
-        return any(isinstance(v, str) or v in (0, 1) for v in values) and not any(
-            isinstance(v, float) and v % 1 for v in values
-        )
-    return (
-        bool(_MAY_BE_DIGITS.fullmatch(name))
-        or _rank(name) in (0, 1)
-        or any(
-            isinstance(v, list | dict)
-            or (isinstance(v, str) and not _VERDICT.fullmatch(v) and not v.isdigit())
-            for v in values
-        )
+    if name == "value":  # of a mapping from ids to replies, unless it maps names to scores
+        return not any(isinstance(value, float) and value % 1 for value in values)
+    if _PLAIN.fullmatch(name) or (not values and _rank(name) == _SURE):
+        return True
+    return any(
+        isinstance(value, list | dict) or (isinstance(value, str) and not _VERDICT.fullmatch(value))
+        for value in values
     )
 
 
@@ -163,6 +169,8 @@ def _answer_like(name: str, values: Sequence[Any]) -> bool:
 def _differ(row: Row, first: str, second: str) -> bool:
     """Two fields agree if one holds the other, as a reply does before and after tidying."""
     short, long = sorted((row.text(first) or "", row.text(second) or ""), key=len)
+    if short in ("0", "1") and not long.isdigit():  # a script's code for the other
+        return False
     if _rank(first) == _BARE:
         return bool(short) and short != long
     return not re.search(rf"(?<!\w){re.escape(short.rstrip('.'))}", long, re.IGNORECASE)
@@ -171,7 +179,8 @@ def _differ(row: Row, first: str, second: str) -> bool:
 def _refuse_numbered(rows: Sequence[Row], names: Sequence[str]) -> None:
     """`response_512` beside `response` is another length or another try, even in other rows."""
     for name in names:
-        if (plain := name.rstrip("0123456789")) != name and plain in names and _rank(plain) == 1:
+        plain = name.rstrip("0123456789")
+        if plain != name and plain in names and _rank(plain) == _SURE:
             row = next(row for row in rows if row.has(name))
             raise _unclear(row, row.own_name(plain), row.own_name(name))
 

@@ -22,6 +22,7 @@ from sightcheck.files.tables import IN_MEMORY
 _IDS = ("question_id", "custom_id", "id", "index", "qid", "image_id")
 _QUESTIONS = ("question", "prompt", "input", "text", "query")
 _FINISHES = get_args(Finish)
+_KEPT = (*RECORD, "finish_known")
 _BINARY = {"1": "yes", "0": "no", "true": "yes", "false": "no"}
 _WRITTEN_BY_TOOLS = ("response", "filteredresps", "prediction")
 
@@ -83,11 +84,12 @@ def _answer(row: Row, field: str, question: str | None, is_ours: bool) -> Answer
     value, prompt = row.raw(field), row.text("prompt", "input")
     finish = row.cells.get("finish")
     if (is_ours or finish in _FINISHES) and (value is None or isinstance(value, str)):
-        record = {name: kept for name in RECORD if (kept := row.get(name)) is not None}
-        known = finish if finish in _FINISHES and row.get("finish_known") is not False else None
-        return Answer(
-            value or "", "failed" if value is None else known, row.text("error"), prompt, record
-        )
+        record = {name: kept for name in _KEPT if (kept := row.get(name)) is not None}
+        if value is None:
+            finish = "failed"
+        elif finish not in _FINISHES or record.get("finish_known") is False:
+            finish = None
+        return Answer(value or "", finish, row.text("error"), prompt, record)
     text, finish, error = reply_in(row, value)
     return Answer(without_prompt(text, prompt or question), finish, error, prompt)
 

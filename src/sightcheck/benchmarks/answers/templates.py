@@ -10,7 +10,7 @@ def _turn(roles: str, others: str) -> re.Pattern[str]:
     return re.compile(
         rf"<[|｜](?:im_)?(?:{roles})(?:_token)?[|｜]>(?::|(?:{roles})<\|im_middle\|>)?"
         rf"|(?:<[|\w]+>)(?:{roles})(?:<\|(?:end_header_id|header_end|end_of_role|message|im_sep)\|>|\b)"
-        rf"|(?:#+ ?)?\b(?:{roles}) ?:|{others}",
+        rf"|(?:#{{1,3}} ?)?\b(?:{roles}) ?:|{others}",
         re.IGNORECASE,
     )
 
@@ -22,10 +22,10 @@ _MODEL = _turn(
 )
 _ANSWER = re.compile(r"\b(?:short )?answer:", re.IGNORECASE)
 _HINTS = ("assistant", "inst]", "model", "answer:", "response:", "ai:", "gpt", "chatbot")
-_TOKENS = r"(?:<[|｜/]?[\w▁]+[|｜]?>|\s)"
+_TOKEN = r"<[|｜/]?[\w▁]+[|｜]?>"
 # What stands before the first turn of a prompt. Anything else is a reply that runs on.
 _PREAMBLE = re.compile(
-    rf"(?:{_TOKENS}|\W)*\Z|{_TOKENS}*(?:system|you are)\b"
+    rf"(?:{_TOKEN}|\W)*\Z|(?:{_TOKEN}|\s)*(?:system|you are)\b"
     r"|.*\b(?:assistant|helpful|instruction|(?:chat|conversation) between|following image)\b"
     r".*[.!>\n#] *\Z",
     re.IGNORECASE | re.DOTALL,
@@ -34,6 +34,7 @@ _END = re.compile(
     r"</s>|<[|｜]?(?:im_end|eot|eos|end(?!_?(?:of_)?(?:th|box)))[\w▁]*[|｜]?>\s*\Z|###\s*\Z"
 )
 _SHORTEST_PROMPT = 12  # characters
+_LONGEST_PREAMBLE = 4000
 
 
 def without_prompt(text: str, asked: str | None) -> str:
@@ -56,7 +57,8 @@ def _model_turn(text: str, asked: str | None) -> str | None:
         is_prompt = not before or (asked and before.startswith(asked))
         return text[opening.end() :] if opening and is_prompt else None
     preamble = text[: users[0].start()]
-    if "think" in preamble or "ASSISTANT:" in preamble or not _PREAMBLE.match(preamble):
+    is_reply = len(preamble) > _LONGEST_PREAMBLE or "think" in preamble or "ASSISTANT:" in preamble
+    if is_reply or not _PREAMBLE.match(preamble):
         return None
     marker = _ANSWER if users[0][0].lower().endswith("question:") else _MODEL
     turns = []

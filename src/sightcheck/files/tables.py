@@ -1,6 +1,6 @@
 """One reader for every table: JSON of any shape, CSV, TSV, xlsx and parquet, gzipped or not.
 
-The format is told from the content, since names lie: POPE's `.json` files are JSONL.
+The format is told from the content, since names lie: many `.json` files are JSONL.
 """
 
 import re

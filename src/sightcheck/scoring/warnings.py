@@ -129,8 +129,8 @@ def _loops(text: str) -> bool:
 
 
 def _ends_mid_sentence(outcome: Outcome) -> bool:
-    if outcome.finish in ("ok", "cut_off"):
-        return outcome.finish == "cut_off"
+    if outcome.finish == "cut_off":  # an ok proves less: not every model can tell
+        return True
     text = (outcome.response or "").rstrip()
     if not (text[-1:].isalnum() or text.endswith(",")):
         return False

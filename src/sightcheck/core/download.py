@@ -10,7 +10,7 @@ class Download:
     path: Path
     checksum: str | None = None  # "sha256:HEX" or "md5:HEX"
     member: str | None = None  # the URL is a zip, and this file in it is wanted
-    others: tuple["Download", ...] = ()  # to try in turn if this fails; maybe in other formats
+    others: tuple["Download", ...] = ()  # files that together stand in for this one, if it fails
 
     def by_hand(self) -> str:
         inside = f"{self.member} from " if self.member else ""

@@ -10,10 +10,8 @@ from uuid import uuid4
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.model import AnswerBy, Live
-from sightcheck.core.result import Comparison, Result, Run
+from sightcheck.core.result import Comparison, Result
 from sightcheck.engine.clips import VideoOptions
-from sightcheck.files.folder import open_runs
-from sightcheck.scoring.compare import compare_runs
 from sightcheck.workflow.choices import (
     Location,
     Locations,
@@ -22,6 +20,7 @@ from sightcheck.workflow.choices import (
     live_spec,
     model_spec,
 )
+from sightcheck.workflow.compare import Scored, compare_given
 from sightcheck.workflow.run import Answering, run_models
 from sightcheck.workflow.score import score_answers
 
@@ -131,17 +130,15 @@ def run(
 
 
 def compare(
-    base: Location | Result, *others: Location | Result, intersect: bool = False, seed: int = 0
+    base: Scored | Mapping[str, Sequence[Scored]],
+    *others: Scored | Mapping[str, Sequence[Scored]],
+    intersect: bool = False,
+    seed: int = 0,
+    metric: str | None = None,
+    choose_best: bool = False,
 ) -> list[Comparison]:
-    """Paired differences from `base`, for output folders or results in memory."""
-    if not others:
-        raise SightcheckError("There is nothing to compare with. Give two runs or more.")
-    given = [base, *others]
-    opened = iter(open_runs([Path(run) for run in given if not isinstance(run, Result)]))
-    runs = [
-        Run(f"other {n}" if n else "base", {}, {run.benchmark: run})
-        if isinstance(run, Result)
-        else next(opened)
-        for n, run in enumerate(given)
-    ]
-    return compare_runs(runs[0], runs[1:], intersect, seed)
+    """Paired differences from the baseline, for a study, output folders or results in memory.
+
+    A mapping names groups of seeds.
+    """
+    return compare_given([base, *others], intersect, seed, metric, choose_best)

@@ -11,7 +11,7 @@ from sightcheck.core.errors import log
 from sightcheck.core.result import Result
 from sightcheck.files.folder import REPORT, open_runs
 from sightcheck.scoring.compare import compare_where_possible
-from sightcheck.workflow.report import write_report
+from sightcheck.workflow.report import write_page
 from sightcheck.workflow.score import score_answers
 
 
@@ -41,18 +41,20 @@ def run(args: Namespace, stdout: TextIO) -> int:
     from sightcheck.cli.study import study as read_study
     from sightcheck.workflow.run import run_study
 
-    study, args, brief = read_study(args)
+    study, args, is_study = read_study(args)
+    brief = is_study or len(study.conditions) > 1
     if args.dry_run:
         from sightcheck.cli.dry_run import show
         from sightcheck.workflow.dry_run import forecast
 
-        return show(*forecast(study, by_folder=brief), args, stdout)
+        return show(*forecast(study, by_folder=is_study), args, stdout)
     complete = True
     for condition, results in run_study(study):
         out = condition.folder
         for result in results.values():
             if args.json:
-                _print_json(result, stdout, condition=condition.to_json(), out=str(out))
+                named = {"name": condition.name} if args.study else {}
+                _print_json(result, stdout, condition=condition.to_json() | named, out=str(out))
             elif args.show or not brief:
                 _print_table(result, stdout, args.show)
             _warn(result, f"{out.name}, " * brief)
@@ -60,7 +62,7 @@ def run(args: Namespace, stdout: TextIO) -> int:
         if not brief:
             log.info("Report: %s", out / REPORT)
     folders = [condition.folder for condition in study.conditions]
-    if brief or len(folders) > 1:
+    if brief:
         _side_by_side([study.folder] if study.folder else folders, None if args.json else stdout)
     return flags.exit_status(complete, args)
 
@@ -96,13 +98,15 @@ def _side_by_side(folders: Sequence[Path], stdout: TextIO | None) -> None:
     from sightcheck.report.terminal import Terminal
 
     report = (folders[0].parent if len(folders) > 1 else folders[0]) / REPORT
-    write_report(folders, report)
+    runs = open_runs(list(folders))
+    comparisons, reasons = compare_where_possible(runs)
+    write_page(runs, comparisons, reasons, report)
+    for comparison in comparisons:
+        for warning in comparison.warnings:
+            log.warning("%s, %s: %s", comparison.benchmark, comparison.other, warning)
+    for reason in reasons:
+        log.warning("%s", reason)
     if stdout:
-        runs = open_runs(list(folders))
-        comparisons, reasons = compare_where_possible(runs)
-        for comparison in comparisons:
-            Terminal(stdout).comparison(comparison)
-        for reason in reasons:
-            log.warning("%s", reason)
-        Terminal(stdout).summary(runs)
+        Terminal(stdout).summary(runs, comparisons)
+        Terminal(stdout).comparisons(comparisons)
     log.info("Report of all: %s", report)

@@ -93,15 +93,20 @@ def _with(condition: Condition, key: str, value: Written) -> Condition:
         value = Written(
             {"on": "true", "yes": "true", "off": "false", "no": "false"}.get(value, value)
         )
-        chosen = getattr(parse_settings(VideoOptions, typed(None, {key: value}), key), key)
+        chosen = _field(VideoOptions, key, value)
         unheard: dict[str, Any] = {"transcriber": None} if chosen is False else {}
         answering = replace(answering, video=replace(answering.video, **{key: chosen}, **unheard))
-    elif key == "max_new_tokens":
-        limit = parse_settings(Answering, typed(None, {key: value}), key).max_new_tokens
-        answering = replace(answering, max_new_tokens=limit)
+    elif key in ("max_new_tokens", "answer_by"):
+        answering = replace(answering, **{key: _field(Answering, key, value)})
+    elif key == "system":
+        spec = replace(spec, system=typed(ModelSpec, {key: value})[key] or None)
     else:
         spec = with_arguments(spec, {key: value})
     return replace(condition, spec=spec, scoring=scoring, answering=answering)
+
+
+def _field(kind: type[Any], key: str, value: Written) -> Any:
+    return getattr(parse_settings(kind, typed(kind, {key: value}), key), key)
 
 
 def _step(spec: ModelSpec) -> dict[str, Any]:

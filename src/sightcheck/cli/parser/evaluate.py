@@ -45,8 +45,8 @@ def _add_study(parser: ArgumentParser) -> None:
         group,
         "--sweep",
         "KEY=V1,V2",
-        "a model argument, decoder, decoder.KEY, option.KEY, max_new_tokens, frames, fps or "
-        "sound; several multiply",
+        "a model argument, decoder, decoder.KEY, option.KEY, system, answer_by, "
+        "max_new_tokens, frames, fps or sound; several multiply",
         replaces=False,
     )
     group.add_argument("--seeds", type=_seeds, metavar="0,1,2", help="for sampling only")

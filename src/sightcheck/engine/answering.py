@@ -32,6 +32,7 @@ def answer_all(
     known: dict[str, Answer],
     sampler: ClipSampler,
     fixed_limit: bool,
+    title: str,
 ) -> None:
     """Fill in the assignments and `known`. Each answer is logged before the next is asked for."""
     waiting = _take_known(assignments, known)
@@ -46,7 +47,7 @@ def answer_all(
     calls = (call for (_, task), *_ in waiting.values() for call in task.calls)
     replies = Asker(model, sampler, fixed_limit, proven).ask(calls)
     arrived: dict[str, Received] = {}
-    with closing(replies), progress(str(model.spec), left, "answers") as advance:
+    with closing(replies), progress(title, left, "answers") as advance:
         for received in replies:
             arrived[received.reply.key] = received
             for task in needing[received.reply.key]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Answer, Benchmark
-from sightcheck.core.errors import log
+from sightcheck.core.errors import log, some
 from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, ModelSpec
 from sightcheck.core.result import Result
@@ -106,8 +106,10 @@ def _run_pool(
                 folder.begin(job.condition.folder, benchmark.name, _settings(job, benchmark))
         assigned = [_assignments(job, model) for job in pool]
         every = [each for assignments in assigned for each in assignments]
+        names = dict.fromkeys(job.condition.name for job in pool)
+        title = some(names, 2) if pool[0].condition.swept or len(pool) > 1 else str(model.spec)
         with closing(ClipSampler(choices.video, model.takes)) as sampler:
-            answer_all(model, every, known, sampler, choices.max_new_tokens is not None)
+            answer_all(model, every, known, sampler, choices.max_new_tokens is not None, title)
         for job, assignments in zip(pool, assigned, strict=True):
             yield job.condition, _score(job, assignments, judge)
 

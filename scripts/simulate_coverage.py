@@ -4,7 +4,8 @@ Usage: simulate_coverage.py [TRIALS]
 
 Each simulated image has a difficulty that all its questions share, so the data is clustered.
 The answers go through `sightcheck.score` and `sightcheck.compare` like anyone's. The true value
-of a metric is its value on all the trials' answers together.
+of a metric is its value on all the trials' answers together. In every comparison, the two sides
+are equally good.
 """
 
 import sys
@@ -49,7 +50,7 @@ def mme(chance, ease):
 
 
 # The benchmark, its metric, its answers, and how many images it has.
-STUDIES = (
+CASES = (
     ("pope", "f1", pope, 100),
     ("chair", "chair_i", chair, 200),
     ("mme", "total", mme, sum(TASKS.values()) // 2),
@@ -81,8 +82,52 @@ def simulate(benchmark, metric, answers, images, trials):
     return held / trials, alarms / trials
 
 
+def one_split(labels, answers):
+    rows = [
+        {"id": n, "image": f"{n}.jpg", "label": label, "response": answer}
+        for n, (label, answer) in enumerate(zip(labels, answers, strict=True))
+    ]
+    return sightcheck.score("pope", rows)
+
+
+def few_yeses(yeses, trials):
+    """False alarms in precision. Both models say yes at random, but one says it very seldom."""
+    chance, alarms = np.random.default_rng(0), 0
+    for trial in range(trials):
+        labels = np.where(chance.random(200) < chance.uniform(0.5, 0.9), "yes", "no").tolist()
+        pair = [np.where(chance.permutation(200) < n, "yes", "no").tolist() for n in (100, yeses)]
+        [found] = sightcheck.compare(*(one_split(labels, answers) for answers in pair), seed=trial)
+        alarms += found.metrics["precision"].p < 0.05
+    return alarms / trials
+
+
+def unlike_seeds(spread, seeds, trials):
+    """False alarms in accuracy, with seeds pooled and from each side's first seed alone.
+
+    Each seed has a skill of its own, with this standard deviation in log-odds.
+    """
+    chance, alarms = np.random.default_rng(0), np.zeros(2)
+    labels = ["yes", "no"] * 100
+
+    def run(ease):
+        odds = np.exp(ease + chance.normal(0, spread))
+        return one_split(labels, map(said, labels, chance.random(200) < odds / (1 + odds)))
+
+    for trial in range(trials):
+        ease = chance.normal(1, 1, 200)
+        a, b = ([run(ease) for _ in range(seeds)] for _ in range(2))
+        for n, sides in enumerate([[{"a": a, "b": b}], [a[0], b[0]]]):
+            alarms[n] += sightcheck.compare(*sides, seed=trial)[0].metrics["accuracy"].p < 0.05
+    return alarms / trials
+
+
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    for study in STUDIES:
-        coverage, alarms = simulate(*study, trials)
-        print(f"{study[0]} {study[1]}: coverage {coverage:.1%}, false alarms {alarms:.1%}")
+    for case in CASES:
+        coverage, alarms = simulate(*case, trials)
+        print(f"{case[0]} {case[1]}: coverage {coverage:.1%}, false alarms {alarms:.1%}")
+    for yeses in (3, 10, 30):
+        print(f"precision from {yeses} yeses: false alarms {few_yeses(yeses, trials):.1%}")
+    for spread in (0, 0.3, 0.8):
+        pooled, alone = unlike_seeds(spread, 3, trials)
+        print(f"3 seeds, spread {spread}: false alarms {pooled:.1%}; {alone:.1%} from one seed")

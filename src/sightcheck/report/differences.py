@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sightcheck.core.result import Comparison, Difference, Scale
-from sightcheck.report.findings import conclusion, shared_notes
+from sightcheck.report.findings import closing
 from sightcheck.report.paper import interval, with_arrow
 from sightcheck.report.screen import Screen
 
@@ -19,7 +19,7 @@ def print_comparisons(screen: Screen, comparisons: Sequence[Comparison], full: b
                 _every_metric(screen, comparison, full)
         else:
             _primary_metric(screen, family)
-        for sentence in (*map(conclusion, family), *shared_notes(family)):
+        for sentence in closing(family):
             screen.line(sentence)
         screen.line("")
 

@@ -23,6 +23,7 @@ _GREY = "#777777"
 _VERDICTS = {"better": _COLOURS[0], "worse": _COLOURS[1]}
 _STYLE = {
     "font.size": 8,
+    "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -51,14 +52,13 @@ def write_figure(charts: Sequence[Chart], path: Path) -> None:
             (_PANEL[0] * across, height * down), layout="constrained"
         )
         panels = figure.subfigures(down, across, squeeze=False).flat
-        names = list(dict.fromkeys(series.name for chart in charts for series in chart.series))
         for chart, panel in zip(charts, panels, strict=False):
             axes = panel.subplots()
             axes.set(title=_text(chart.title), xlabel=_text(chart.x, 40), ylabel=_text(chart.y, 40))
             if chart.kind == DIFFERENCES:
                 _differences(axes, chart)
             else:
-                _lines(axes, chart, names)
+                _lines(axes, chart)
         with replacing(path) as file:
             figure.savefig(file, format=kind, dpi=200, metadata=_METADATA[kind])
 
@@ -80,13 +80,17 @@ def _differences(axes: Any, chart: Chart) -> None:
     axes.locator_params(axis="x", nbins=5)
 
 
-def _lines(axes: Any, chart: Chart, names: Sequence[str]) -> None:
+def _lines(axes: Any, chart: Chart) -> None:
+    names = list(dict.fromkeys(series.name for series in chart.series))
     places = list(dict.fromkeys(point.x for series in chart.series for point in series.points))
     named = any(isinstance(place, str) for place in places)
-    at = {place: position if named else place for position, place in enumerate(places)}
+    at = {place: n if isinstance(place, str) else place for n, place in enumerate(places)}
     legend = {}
     for series in chart.series:
-        legend[series.name] = _line(axes, series, at, names.index(series.name), named)
+        number = names.index(series.name)
+        shift = 0.5 * ((number + 0.5) / len(names) - 0.5) if named else 0  # bars side by side
+        legend[series.name] = _line(axes, series, [at[p.x] + shift for p in series.points], number)
+        legend[series.name].set_linestyle("" if named else "-")
     for position, (name, level) in enumerate(chart.levels):
         dashes = (0, (4, 1 + 2 * position))
         legend[name] = axes.axhline(level, color=_GREY, linestyle=dashes, linewidth=1)
@@ -99,22 +103,20 @@ def _lines(axes: Any, chart: Chart, names: Sequence[str]) -> None:
         axes.set_xticks(places, [f"{place:g}" for place in places])
     axes.grid(axis="y", alpha=0.25)
     if shown := {_text(name, 44): line for name, line in legend.items() if name}:
-        axes.legend(shown.values(), shown.keys())
+        across = max(1, 60 // (8 + max(map(len, shown))))
+        axes.figure.legend(shown.values(), shown.keys(), loc="outside lower center", ncols=across)
 
 
-def _line(axes: Any, series: Series, at: dict[Any, Any], number: int, named: bool) -> Any:
+def _line(axes: Any, series: Series, xs: Sequence[float], number: int) -> Any:
     """Bars are 95% intervals over images, and small dots are seeds."""
     colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
-    shift = 0.06 * (number % 5) if named else 0  # so that bars do not hide each other
-    xs = [at[point.x] + shift for point in series.points]
     for x, point in zip(xs, series.points, strict=True):
         if point.y.low is not None:
             axes.plot([x, x], [point.y.low, point.y.high], color=colour, alpha=0.35, linewidth=2)
         axes.plot([x] * len(point.seeds), point.seeds, ".", color=colour, markersize=3)
     ys = [point.y.value for point in series.points]
     size = 4 if len(xs) <= 2 * _MOST_TICKS else 0
-    style = {"marker": marker, "markersize": size, "linestyle": "" if named else "-"}
-    return axes.plot(xs, ys, color=colour, linewidth=1.2, **style)[0]
+    return axes.plot(xs, ys, color=colour, linewidth=1.2, marker=marker, markersize=size)[0]
 
 
 def _text(text: str, width: int = 28) -> str:

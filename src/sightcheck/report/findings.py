@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from sightcheck.core.errors import some
 from sightcheck.core.result import NO_DIFFERENCE, Comparison
 from sightcheck.report.paper import interval
 
-_MOST_NAMED = 6  # slices in one sentence
+_MOST_NAMED = 6  # in one sentence
 
 
 def finding(comparison: Comparison) -> str:
@@ -46,6 +47,19 @@ def conclusion(comparison: Comparison) -> str:
     return " ".join(filter(None, [finding(comparison), *slices, comparison.explanation]))
 
 
+def closing(family: Sequence[Comparison]) -> list[str]:
+    """One benchmark's conclusions. Several that find nothing share a sentence."""
+    quiet = [
+        c for c in family if c.verdict == NO_DIFFERENCE and not c.control and not c.explanation
+    ]
+    quiet = quiet if len(quiet) > 1 else []
+    sentences = [conclusion(comparison) for comparison in family if comparison not in quiet]
+    if quiet:
+        names = some((comparison.other for comparison in quiet), _MOST_NAMED)
+        sentences.append(f"There is no detectable difference in {quiet[0].primary} for {names}.")
+    return [*sentences, *shared_notes(family)]
+
+
 def shared_notes(comparisons: Sequence[Comparison]) -> list[str]:
     """What holds for several comparisons together, said once."""
     return list(dict.fromkeys(note for comparison in comparisons for note in comparison.notes))
@@ -53,5 +67,5 @@ def shared_notes(comparisons: Sequence[Comparison]) -> list[str]:
 
 def _listed(values: Sequence[str], of: int) -> str:
     if len(values) == of:
-        return f"all {of}"
+        return "both" if of == 2 else f"all {of}"
     return ", ".join(values) if len(values) <= _MOST_NAMED else f"{len(values)} of {of}"

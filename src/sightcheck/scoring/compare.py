@@ -78,7 +78,7 @@ def _comparisons(
         able = [pair for pair in pairs if all(group.having(name) for group in pair)]
         return attempted([partial(contrast, name, *pair, how) for pair in able])
 
-    base, *others = conditions = [group for group in groups if not group.control]
+    base, *others = conditions = [group for group in groups if not group.control] or groups[:1]
     grid = by_prompt(conditions)
     pairs = [(base if g is row[0] else row[0], g) for row in grid for g in row if g is not base]
     comparisons = []
@@ -97,7 +97,8 @@ def _comparisons(
 def _control_pairs(groups: Sequence[SeedGroup]) -> Iterator[Pair]:
     named = {group.name: group for group in groups}
     for control in (group for group in groups if group.control):
-        yield control, named[control.control_of]
+        if control.control_of in named:
+            yield control, named[control.control_of]
         for twin in groups:
             if (twin.control_of, twin.control) == (
                 control.control_of,

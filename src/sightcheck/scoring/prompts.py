@@ -16,7 +16,8 @@ def by_prompt(groups: Sequence[SeedGroup]) -> list[list[SeedGroup]]:
     for group in groups:
         rows.setdefault(_prompt(group), []).append(group)
     methods = [[_method(group) for group in row] for row in rows.values()]
-    return list(rows.values()) if all(m == methods[0] for m in methods) else [list(groups)]
+    is_grid = "" not in rows and all(row == methods[0] for row in methods)
+    return list(rows.values()) if is_grid else [list(groups)]
 
 
 def across_prompts(

@@ -12,7 +12,7 @@ from sightcheck.scoring.compare import compare_where_possible
 
 
 def write_report(folders: Sequence[Path], path: Path) -> None:
-    runs = open_runs(list(folders))
+    runs = open_runs(list(folders), unfinished=True)  # so that the baseline stays the baseline
     write_page(runs, *compare_where_possible(runs), path)
 
 

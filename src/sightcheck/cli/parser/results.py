@@ -65,7 +65,12 @@ def _add_runs(parser: ArgumentParser) -> None:
     first = "a study, or the --out of `run` or `score`; the baseline"
     parser.add_argument("base", type=Path, metavar="BASE", help=first).required = False
     parser.add_argument(
-        "others", type=Path, nargs="+", default=[], metavar="OTHER"
+        "others",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="OTHER",
+        help="none for a study or groups",
     ).required = False
     pairs(parser, "--group", "NAME=DIR,DIR", "folders to pool as the seeds of one condition")
 

@@ -2,6 +2,7 @@ import json
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 
 from sightcheck import SightcheckError, compare, score
@@ -79,13 +80,9 @@ def test_the_best_is_chosen_on_one_half_and_reported_on_the_other(tmp_path):
 
 
 def test_luck_on_the_choosing_half_does_not_reach_the_reported_one():
-    import numpy as np
-
     chance = np.random.default_rng(0)
     runs = [pope(set(np.flatnonzero(chance.random(40) < 0.5)), 40) for _ in range(25)]
-    from sightcheck.workflow.compare import compare_given
-
-    held = [compare_given(runs, False, seed, "accuracy", True)[0] for seed in range(4)]
+    held = [compare(*runs, seed=seed, metric="accuracy", choose_best=True)[0] for seed in range(4)]
     best = max(run.metrics["accuracy"].value for run in runs)
     assert np.mean([c.metrics["accuracy"].other for c in held]) < best - 0.08
 
@@ -158,3 +155,21 @@ def test_a_folder_older_than_a_metric_gets_it_from_its_counts(tmp_path):
     items = tmp_path / "pope/items.jsonl"
     items.write_text(items.read_text().replace('"fn"', '"other"'))
     assert "recall" not in compare(tmp_path, pope(()))[0].metrics
+
+
+def test_precision_from_three_yeses_proves_nothing():
+    def saying_yes(ids):
+        rows = [
+            {
+                "id": n,
+                "label": "yes" if n % 10 < 7 else "no",
+                "response": "Yes" if n in ids else "No",
+            }
+            for n in range(200)
+        ]
+        return score("pope", rows)
+
+    often = saying_yes(range(100))
+    few, many = (saying_yes([n for n in range(top) if n % 10 < 7]) for top in (3, 60))
+    found = [compare(often, run)[0].metrics["precision"] for run in (few, many)]
+    assert [(f.other, f.verdict) for f in found] == [(1, NONE), (1, "better")]

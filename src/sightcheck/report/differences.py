@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from sightcheck.core.result import Comparison, Difference, Scale
+from sightcheck.core.result import NO_DIFFERENCE, Comparison, Difference, Scale
 from sightcheck.report.findings import closing
 from sightcheck.report.paper import interval, with_arrow
 from sightcheck.report.screen import Screen
 
 _HEADER = ("base", "other", "delta", "95% interval", "p", "detectable", "verdict")
+_DETECTABLE = "the smallest true difference this sample would find 4 times in 5."
+_SPARE = ("detectable", "p", "base")  # what a narrow terminal goes without, in this order
 
 
 def print_comparisons(screen: Screen, comparisons: Sequence[Comparison], full: bool) -> None:
@@ -37,7 +39,7 @@ def _primary_metric(screen: Screen, family: Sequence[Comparison]) -> None:
         ]
         *figures, _, verdict = _cells(comparison.metrics[name], comparison.scales[name])
         rows.append([" ".join(filter(None, [comparison.other, *unlike])), *figures, verdict])
-    screen.table(["condition", *_HEADER[:-2], _HEADER[-1]], rows)
+    _table(screen, ["condition", *_HEADER[:-2], _HEADER[-1]], rows)
 
 
 def _every_metric(screen: Screen, comparison: Comparison, full: bool) -> None:
@@ -50,15 +52,27 @@ def _every_metric(screen: Screen, comparison: Comparison, full: bool) -> None:
 
     title = f"{comparison.benchmark}: {comparison.other} against {comparison.base}"
     screen.line(f"{title}, {_size(comparison)}", "bold")
-    screen.table(["metric", *_HEADER], rows(comparison.metrics))
+    shown = _table(screen, ["metric", *_HEADER], rows(comparison.metrics))
     for dimension, values in comparison.slices.items() if full else ():
         sliced = [row for value, metrics in values.items() for row in rows(metrics, f"{value}: ")]
-        screen.table([dimension, *_HEADER], sliced)
-    screen.line(
-        "detectable: the smallest true difference this sample would find 4 times in 5.", "dim"
-    )
+        _table(screen, [dimension, *_HEADER], sliced)
+    if "detectable" in shown:
+        screen.line(f"detectable: {_DETECTABLE}", "dim")
     for name, (base, other) in comparison.settings.items():
         screen.line(f"Differs in {name}: {base} -> {other}")
+
+
+def _table(screen: Screen, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Sequence[str]:
+    """Prints as many columns as fit, and gives their titles."""
+    grid = [header, *rows]
+    if not screen.fits(grid):
+        grid = [[*row[:-1], row[-1].replace(NO_DIFFERENCE, "undetected")] for row in grid]
+    for title in _SPARE:
+        if title in grid[0] and not screen.fits(grid):
+            position = grid[0].index(title)
+            grid = [[*row[:position], *row[position + 1 :]] for row in grid]
+    screen.table(grid[0], grid[1:])
+    return grid[0]
 
 
 def _size(comparison: Comparison) -> str:

@@ -1,0 +1,196 @@
+"""`vllm:` on the real engine, and `openai:` on its server, beside `hf:` on the same checkpoint.
+
+SIGHTCHECK_VLLM_PYTHON names the python of an environment that has vLLM. See docs/vllm.md.
+"""
+
+import json
+import os
+import pickle
+import socket
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import httpx2
+import pytest
+from PIL import Image
+from skimage import data
+
+from sightcheck.core.judging import reply_schema
+from sightcheck.core.media import Picture
+from sightcheck.core.model import Group, ModelSpec, Request
+from support.local_models import SMOLVLM, hf, made_clip, replies
+from support.remote import model_at, no_keys  # noqa: F401
+from support.servers import OpenAIServer
+
+PYTHON = os.environ.get("SIGHTCHECK_VLLM_PYTHON")
+pytestmark = pytest.mark.skipif(not PYTHON, reason="SIGHTCHECK_VLLM_PYTHON is not set")
+
+TESTS = Path(__file__).parents[1]
+ENVIRONMENT = {
+    **os.environ,
+    "PYTHONPATH": str(TESTS.parent / "src"),
+    # So that it contacts nothing.
+    **dict.fromkeys(["VLLM_NO_USAGE_STATS", "HF_HUB_OFFLINE"], "1"),
+    **dict.fromkeys(["VLLM_HOST_IP", "VLLM_LOOPBACK_IP"], "127.0.0.1"),
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_CPU_KVCACHE_SPACE": "2",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+SAME = {"dtype": "float32", "processor.do_image_splitting": False}
+ENGINE = {**SAME, "enforce_eager": True, "max_model_len": 512}
+
+CAT = Picture(Image.fromarray(data.chelsea()))
+LABELS = ("Yes", "No")
+LEAD = "Look closely. " * 24  # a CPU's cache works in blocks of 128 tokens
+ANIMAL = reply_schema(animal=["dog", "cat"])
+CLOSED = [
+    Request(thing, f"{LEAD}Is there a {thing}? Yes or no.", 4, labels=LABELS, confidence=True)
+    for thing in ("cat", "bus")
+]
+HELD = [
+    replace(CLOSED[0], key="label", answer_by="constrained"),
+    Request("object", f"{LEAD}Which animal?", 24, schema=ANIMAL, answer_by="constrained"),
+]
+MOODS = ("calm", "furious", "discombobulated")
+LIKELY = Request("likely", f"{LEAD}Its mood?", 4, labels=MOODS, answer_by="likelihood")
+CAPTION = Request("caption", f"{LEAD}Describe the image.", 8)
+COMPARED = [Group(CAT, [*CLOSED, CAPTION, LIKELY])]
+STORY = Request("story", "Tell a story.", 8)
+
+
+def spec(system=None, **args):
+    return ModelSpec("vllm", SMOLVLM, ENGINE | args, system=system)
+
+
+def in_vllm(folder, **jobs):
+    (file := folder / "jobs").write_bytes(pickle.dumps(jobs))
+    subprocess.run([PYTHON, TESTS / "support/vllm_side.py", file], env=ENVIRONMENT, check=True)
+    return pickle.loads(file.read_bytes())
+
+
+def by_key(job):
+    return {reply.key: reply for reply in job["replies"]}
+
+
+@pytest.fixture(scope="module")
+def local():
+    return replies(hf(SMOLVLM, SAME), COMPARED)
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory, local):
+    hot = spec(temperature=1.5)
+    drawn = [replace(STORY, key=f"{n}", seed=n // 2, spec=hot) for n in range(4)]
+    odd = [Request("long", "cat " * 600, 4), Request("token", "What is <image>?", 2)]
+    return in_vllm(
+        tmp_path_factory.mktemp("vllm"),
+        compared=(spec(), COMPARED),
+        held=(spec(), [Group(CAT, HELD)]),
+        odd=(spec(), [Group(CAT, odd), Group(made_clip((0.1, 0.6)), [replace(STORY, key="clip")])]),
+        drawn=(spec(), [Group(None, [STORY, *drawn])]),
+        system=(spec("Be brief."), [Group(None, [STORY])]),
+        hot=(hot, []),
+        spread=(spec(tensor_parallel_size=2), []),
+        misspelt=(spec(max_modl_len=9), []),
+        idle=(spec(top_p=0.9), []),
+        no_adapter=(spec(adapter="nowhere"), []),
+    )
+
+
+def test_answers_and_probabilities_are_those_of_hf(done, local):
+    ours = by_key(done["compared"])
+    assert (ours["cat"].text[:3], ours["caption"].finish) == ("Yes", "cut_off")
+    for key, reply in local.items():
+        assert (ours[key].text, ours[key].finish) == (reply.text, reply.finish)
+        assert ours[key].input_tokens == reply.input_tokens
+        assert ours[key].probabilities == pytest.approx(reply.probabilities, abs=1e-3)
+
+
+def test_an_image_s_questions_hit_the_prefix_cache(done):
+    assert done["compared"]["work"]["prompt tokens from the cache"] >= 3 * 128
+
+
+def test_constrained_answers(done):
+    held = by_key(done["held"])
+    assert (held["label"].text, json.loads(held["object"].text)) == ("Yes", {"animal": "cat"})
+
+
+def test_a_prompt_past_the_context_fails_alone(done):
+    odd = by_key(done["odd"])
+    assert [key for key, reply in odd.items() if reply.finish == "failed"] == ["long"]
+    assert (len(odd), "512" in odd["long"].error) == (3, True)
+
+
+def test_a_seed_decides_a_sample_and_one_engine_serves_a_pool(done):
+    texts = {key: reply.text for key, reply in by_key(done["drawn"]).items()}
+    assert texts["0"] == texts["1"] != texts["2"] == texts["3"] != texts["story"]
+    assert done["hot"]["pool"] == done["drawn"]["pool"] != done["system"]["pool"]
+    assert done["hot"]["identity"] != done["drawn"]["identity"] == done["spread"]["identity"]
+    assert (
+        by_key(done["system"])["story"].input_tokens > by_key(done["drawn"])["story"].input_tokens
+    )
+
+
+def test_bad_arguments_are_explained(done):
+    assert "Did you mean 'max_model_len'" in done["misspelt"]["error"]
+    assert "Give a temperature" in done["idle"]["error"]
+    assert "not a LoRA adapter" in done["no_adapter"]["error"]
+
+
+def test_an_adapter_answers_as_it_does_on_hf(tmp_path, local):
+    import peft
+    import torch
+    from transformers import AutoModelForImageTextToText
+
+    torch.manual_seed(0)
+    lora = peft.LoraConfig(r=4, lora_alpha=1, target_modules=r".*text_model.*\.[qv]_proj")
+    lora.init_lora_weights = False
+    base = AutoModelForImageTextToText.from_pretrained(SMOLVLM)
+    peft.get_peft_model(base, lora).save_pretrained(adapter := tmp_path / "adapter")
+    asked = [Group(CAT, CLOSED[1:])]
+    [ours] = in_vllm(tmp_path, job=(spec(adapter=adapter), asked))["job"]["replies"]
+    adapted = replies(hf(SMOLVLM, SAME, adapter=adapter), asked)["bus"].probabilities
+    assert ours.probabilities == pytest.approx(adapted, abs=1e-3)
+    assert ours.probabilities != pytest.approx(local["bus"].probabilities, abs=5e-3)
+
+
+@pytest.fixture
+def url():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [PYTHON, "-m", "vllm.entrypoints.cli.main", "serve", SMOLVLM, "--enforce-eager"]
+    command += ["--served-model-name", SMOLVLM, "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--dtype", "float32", "--max-model-len", "512"]
+    command += ["--mm-processor-kwargs", '{"do_image_splitting": false}']
+    with subprocess.Popen(command, env=ENVIRONMENT) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as knock:
+                    if knock.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+def test_openai_on_vllm_s_server(local, url):
+    asked = [Group(CAT, [*CLOSED, CAPTION, *HELD])]
+    whole = replies(model_at(OpenAIServer, f"{url}/v1", SMOLVLM), asked)
+    [hits] = [
+        float(line.split()[-1])
+        for line in httpx2.get(f"{url}/metrics").text.splitlines()
+        if line.startswith("vllm:prefix_cache_hits_total")
+    ]
+    assert hits >= 4 * 128
+    streamed = replies(model_at(OpenAIServer, f"{url}/v1", SMOLVLM, stream=True), asked)
+    for served in (whole, streamed):
+        for key in ("cat", "bus", "caption"):
+            assert (served[key].text, served[key].finish) == (local[key].text, local[key].finish)
+            assert served[key].input_tokens == local[key].input_tokens
+            assert served[key].probabilities == pytest.approx(local[key].probabilities, abs=0.01)
+        assert served["label"].text == max(LABELS, key=served["label"].probabilities.get)
+        assert json.loads(served["object"].text) == {"animal": "cat"}

@@ -120,7 +120,7 @@ def test_arguments_must_be_such_that_a_change_shows():
 def test_keys_in_errors_and_arguments_are_not_written(command, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", key := "sk-0123456789abcdef")
     source = "def answer(image, prompt, key):\n    raise OSError(f'refused ?key={key}')"
-    done = sightcheck(*command(source), "--model-arg", f"key={key}", status=3)
+    done = sightcheck(*command(source), "--model-arg", f"key={key}", status=2)
     written = [path.read_text() for path in Path("out").rglob("*.*")]
     assert key not in "".join([done.out, done.err, *written])
     assert "?key=[hidden]" in done.err

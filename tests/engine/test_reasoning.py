@@ -120,3 +120,13 @@ def test_a_function_that_always_raises_stops_the_run(tmp_path):
     model = ("--model", "py:support.world:oracle", "--model-arg", "invent=1")
     assert "AttributeError" in refusal("run", "pope", *model, "--data", data, "--out", tmp_path)
     assert len(world.calls) == 8 + 3
+
+
+@pytest.mark.parametrize("markup", OPENING)
+def test_a_judge_that_reasons_gets_room_too(markup, tmp_path):
+    verdict = '{"accuracy": 4, "correctness": 4, "detailedness": 2, "reason": "Short."}'
+    with OpenAIServer(thinker(markup, lambda asked: 5000, verdict)) as server:
+        judge = ("--judge", "openai:j", "--judge-base-url", server.url)
+        where = ("--data", world.write_objects(tmp_path, 2), "--out", tmp_path / "out")
+        done = sightcheck("run", "rating", "--model", world.ORACLE, *judge, *where, "--json")
+    assert done.values["accuracy"] == 4

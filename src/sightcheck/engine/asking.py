@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from sightcheck.core.errors import ModelError, log
-from sightcheck.core.model import Model, Reply
+from sightcheck.core.model import Model, ModelSpec, Reply
 from sightcheck.core.thought import without_thought
 from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.execute import Sent, execute
@@ -29,7 +29,9 @@ class Received:
 
 
 class Asker:
-    def __init__(self, model: Model, sampler: ClipSampler, fixed: bool, proven: bool) -> None:
+    def __init__(
+        self, model: Model, sampler: ClipSampler | None, fixed: bool, proven: bool
+    ) -> None:
         """`fixed`: the user set the limit, so it stays. `proven`: an earlier run got answers."""
         self._model, self._sampler, self._proven = model, sampler, proven
         self._room = Room(fixed)
@@ -76,13 +78,17 @@ class Asker:
             return not trial and (doubt or self._room.common > common)
 
         calls = [self._with_room(key, step) for key, step in steps.items()]
+        unanswered = set(keys)
         with closing(execute(self._model, calls, self._sampler, outdated)) as replies:
             for reply, sent in replies:
                 step = steps[reply.key]
+                unanswered.discard(reply.key)
                 limit = self._limit(reply.key) + ROOM[step] if step else None
                 self._unclear.append((Received(reply, sent, limit), step))
                 self._learn(reply)
                 yield from self._settle()
+        if len(unanswered) == len(keys):  # a back end that drops requests leaves them missing
+            self._waiting.clear()
         if self._room.common > common:
             log.warning(
                 "%s spends its tokens on reasoning, so the limit is raised by %s (at most %s).",
@@ -161,10 +167,15 @@ class Asker:
             raise ModelError(f"{self._model.spec} gives no answer: {error}. {self._mend()}")
 
     def _mend(self) -> str:
-        turn_off = f"turn its reasoning down or off with a {self._model.spec.flag} or --system"
-        if not self._room.last:
-            return f"Raise --max-new-tokens, leave it out to have it raised for you, or {turn_off}."
-        return f"Give --max-new-tokens {2 * ROOM[-1]}, or {turn_off}."
+        flag = self._model.spec.flag
+        less = f"Turn its reasoning down or off with a {flag}"
+        if flag != ModelSpec.flag:  # a judge, whose limit has no flag
+            return f"{less}."
+        if self._room.last:
+            return f"{less}, or give --max-new-tokens {2 * ROOM[-1]}."
+        return (
+            f"{less}, raise --max-new-tokens, or leave that out to have the limit raised for you."
+        )
 
     def _limit(self, key: str) -> int:
         return self._calls[key].request.max_new_tokens

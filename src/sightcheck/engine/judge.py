@@ -12,6 +12,7 @@ from sightcheck.core.hashing import digest
 from sightcheck.core.judging import JudgeRequest, Verdict, reply_schema
 from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, Reply
+from sightcheck.engine.asking import Asker
 from sightcheck.engine.execute import execute
 from sightcheck.engine.plan import Call, Planner, check_takes
 from sightcheck.engine.reasoning import starved
@@ -22,7 +23,7 @@ from sightcheck.files.progress import progress
 
 ATTEMPTS = 3
 VERDICT_TOKENS = 256
-_MORE_TOKENS = 4  # times as many after a reply that ran out, as reasoning models' do
+_MORE_TOKENS = 4  # times as many after a reply that ran out
 _AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the JSON object alone."
 
 
@@ -112,8 +113,9 @@ class ModelJudge:
         with progress(f"judge {self._model.spec}", len(first), "verdicts") as advance:
             for attempt in range(1, ATTEMPTS + 1):
                 asked, calls = calls, {}
-                for reply, _ in execute(self._model, asked.values()):
-                    key = reply.key
+                # Proven, since a judge that gives nothing fails its verdicts, and not the run.
+                for received in Asker(self._model, None, False, proven=True).ask(asked.values()):
+                    reply, key = received.reply, received.reply.key
                     verdicts[key], fault = self._weigh(reply, asked[key], verdicts[key].replies)
                     if fault and attempt < ATTEMPTS:
                         calls[key] = _again(first[key], asked[key], reply, fault)
@@ -133,6 +135,8 @@ class ModelJudge:
         replies = (*earlier, reply.text)
         if reply.finish == "refused":
             return Verdict(None, replies, f"the judge refused: {reply.error}"), ""
+        if reply.finish == "cut_off" and reply.error:  # it has had all the room there is
+            return Verdict(None, earlier, f"the judge gave no reply: {reply.error}"), ""
         try:
             value = _read(reply.text, call)
         except InvalidVerdict as fault:

@@ -12,7 +12,8 @@ CORRECTION = re.compile(
     re.IGNORECASE,
 )
 HEDGE = re.compile(
-    r"\b(?:maybe|perhaps|possibly|probably|presumably|(?:un)?likely|might|may|could be|either|"
+    r"\b(?:maybe|perhaps|possibly|probably|presumably|(?:un)?likely|might|could be|either|"
+    r"(?<!\bin )(?<!\bof )(?<!for )may(?! is\b|'s)|"  # not the month
     r"guess|depends|(?<!not )possible that|I doubt|no (?:guarantee|certainty)|"
     r"there(?:'s| is) (?:a|some) (?:\w{1,12} )?(?:chance|possibility|likelihood|probability))\b"
     r"|可能|也许|或许|大概",
@@ -54,7 +55,7 @@ _PREAMBLE = re.compile(
     re.IGNORECASE,
 )
 _WRAPPER = re.compile(
-    r"\\boxed\b|<answer>"
+    r"\\boxed\b"
     r"""|["'](?:final[_ ])?(?:answer|choice|option|response|result|prediction)["'] ?:""",
     re.IGNORECASE,
 )
@@ -83,6 +84,23 @@ _HEDGE_AFTER = re.compile(
     rf"(?:(?:{HEDGE.pattern})(?: not| be)?(?! ?\w)|(?:{REFUSAL.pattern})(?!{DETAIL.pattern}))",
     re.IGNORECASE,
 )
+_STOP = re.compile(r"[.!?]\s|\n")
+_DANGLES = re.compile(
+    r"(?:[,:;(=+]|\b(?:an|the|of|to|for|with|than|and|or|but|because|which|we|"
+    r"(?<=[a-z] )(?-i:a)))\Z",
+    re.IGNORECASE,
+)
+_DELIBERATES = re.compile(
+    r"\b(?:let me(?! know)|let's|let us|(?:I|we)(?:'ll| will| need to| must| should)|the user|hmm+|"
+    r"step \d|step.by.step|one by one|each (?:of the )?(?:option|choice)s?|to determine|first,)"
+    r"|(?:\A|\n)[12][.)] |首先|让我",
+    re.IGNORECASE,
+)
+_RECONSIDERS = re.compile(
+    r"\b(?:wait|hmm+|hold on|alternatively|let(?: me|'s) (?:double|verify|re[c-]|\w+ again)\w*"
+    r"|but (?:maybe|perhaps|if|what|let))\b|等等",
+    re.IGNORECASE,
+)
 _LOOK_BACK = 80
 
 
@@ -100,9 +118,10 @@ def without_prompt(response: str) -> str:
 def plain(response: str) -> str:
     """The visible text with single spaces, ASCII marks and "not" spelled out.
 
-    A box, an <answer> tag and a JSON key all become the words "final answer:".
+    A box and a JSON key both become the words "final answer:".
     """
-    text = _WRAPPER.sub("\nfinal answer: ", visible(response)).replace("</answer>", "\n")
+    text = visible(response.replace("<|begin_of_box|>", "\\boxed "))
+    text = _WRAPPER.sub("\nfinal answer: ", text)
     # One character at a time, since normalizing a long run of accents takes quadratic time.
     wide = {ord(mark): unicodedata.normalize("NFKC", mark) for mark in set(text) if mark >= "！"}
     text = _LATEX.sub("", text).translate(wide | _MARKS)
@@ -123,6 +142,23 @@ def declares(lead: str) -> bool:
 def hedged(text: str, start: int, end: int) -> bool:
     """Whether the answer at that span has a "maybe" or a "but I cannot tell" attached."""
     return bool(_HEDGE_BEFORE.search(lead_up(text, start)) or _HEDGE_AFTER.match(text, end))
+
+
+def breaks_off(text: str) -> bool:
+    """Whether `text` stops in mid-sentence. A lone sentence may just lack its full stop."""
+    if _DANGLES.search(text[-12:]):
+        return True
+    return text[-1:].isalnum() and _STOP.search(text) is not None
+
+
+def deliberates(text: str) -> bool:
+    """Whether `text` works toward an answer, so that what it says on the way is not one."""
+    return _DELIBERATES.search(text) is not None
+
+
+def reconsiders(text: str, position: int) -> bool:
+    """Whether the answer that ends at `position` is put in doubt later."""
+    return _RECONSIDERS.search(text, position) is not None
 
 
 def settle(text: str, answers: list[tuple[int, str]]) -> str | None:

@@ -1,40 +1,35 @@
-"""Of the options that an answer names and does not reject, which one it picks."""
+"""Of the options that an answer names, which one it picks. The plainest sign decides."""
 
 import re
 from collections.abc import Mapping
 
 from sightcheck.reading import cues
+from sightcheck.reading.choice.prose import picked_in_prose
 from sightcheck.reading.choice.references import OPENS_SENTENCE, Reference, references
+from sightcheck.reading.choice.stances import stances
 
-_REJECTED_BEFORE = re.compile(
-    r"(?:\b(?:not|no|neither|nor|never|than|unlike|instead of|ruled? out|eliminate|except|"
-    r"anything but)"
-    r"(?: (?:be|think|it|it's|is|see|show|choose|pick|an?|any|the|option|choice|answer)){0,4} "
-    r"""|不是|不选|排除|而非|没有)(?:选项)?[("'\[]?\Z""",
-    re.IGNORECASE,
-)
-_CLOSERS = r"""[ .:,)\]"'(—–-]{0,5}"""
-_REJECTED_AFTER = re.compile(
-    rf"\?|{_CLOSERS}(?:(?:is|are|would be|seems) (?:also |clearly )?"
-    r"(?:not|wrong|incorrect|false|unlikely|ruled out)\b|(?:does|do|can) not\b"
-    r"|(?:wrong|incorrect|no)(?! ?\w)|(?:选项)?是?(?:不对|不正确|错))",
-    re.IGNORECASE,
-)
 _CHOSEN_AFTER = re.compile(
-    rf"{_CLOSERS}(?:(?:is|would be|must be) (?:the |my )?"
+    r"""[ .:,)\]"'(—–-]{0,5}(?:(?:this )?(?:is|would be|must be) (?:the |my )?"""
     r"(?:correct|right(?! ?\w)|best|(?:most \w+ |right )?(?:answer|option|choice))\b"
-    r"|correct(?! ?\w)|(?:选项)?是?正确)",
+    r"|correct(?! ?\w)|[✅✓✔]|(?:选项)?是?正确)",
     re.IGNORECASE,
 )
 _STANDS_ALONE = re.compile(r"""[)\]"']?(?:[.:\n,;]|\Z| because| since| ?[—–]| -)|(?<=.[)\]])""")
 _ARTICLE_AT_END = re.compile(r"\b(?:an?|the) \Z", re.IGNORECASE)
-_NONE_FITS = re.compile(r"\b(?:none|neither) of\b|都不", re.IGNORECASE)
-# To call an option the most likely one is to choose it.
-_LIKELIEST = re.compile(r"\bmost likely\b|最有?可能", re.IGNORECASE)
+_OPENS_LINE = re.compile(
+    r"""(?:\A|\n)(?:\d{1,2}[.)] )?[^\w\n]{0,4}(?:(?:an?|the|option|choice) [("'\[]?)?\Z""",
+    re.IGNORECASE,
+)
+_ENDS_LINE = re.compile(r"[^\w\n:]{0,4}(?:\n|\Z)")
+_NAMES_THE_PICK = re.compile(r"\b(?:is|be|are|was|to|gives?|get):?\n.{0,12}\Z", re.IGNORECASE)
+_OPENS_A_LIST = re.compile(r"\b(?:options|choices|each)(?: \w+){0,3}:\n.{0,12}\Z", re.IGNORECASE)
 
 
-def read_choice(response: str, options: Mapping[str, str]) -> str | None:
-    """The key of the option that `response` picks. None if it picks none, or more than one."""
+def read_choice(response: str, options: Mapping[str, str], *, cut_off: bool = False) -> str | None:
+    """The key of the option that `response` picks. None if it picks none, or more than one.
+
+    `cut_off` says that the reply ran out of tokens, which its text does not always show.
+    """
     response = cues.without_prompt(response)
     bare = response.strip(" \n.()*")
     if bare in options:
@@ -45,31 +40,31 @@ def read_choice(response: str, options: Mapping[str, str]) -> str | None:
     text, *later_turns = cues.TURN.split(cues.plain(response))
     if later_turns and not references(text, options):
         text = "\n".join(later_turns).strip()
-    standing = [
-        reference
-        for reference in references(text, options)
-        if not _REJECTED_BEFORE.search(cues.lead_up(text, reference.start)[-40:])
-        and not _REJECTED_AFTER.match(text, reference.end)
-    ]
+    found = references(text, options)
+    said = stances(text, found, options)
+    standing = [stance.reference for stance in said if not stance.denied]
+    unfinished = cut_off or _breaks_off(text, found)
     picks = _declared(text, standing) or _opening(text, standing)
-    if picks:
-        picks += _correction(text, picks[-1], standing)
-    elif not _undecided(text, standing):
-        picks = [reference for reference in standing if reference.by_letter] or standing
-    if not picks or cues.hedged(text, picks[-1].start, picks[-1].end):
+    if not picks and not unfinished:
+        picks = _closing(text, standing)
+    picks = picks or picked_in_prose(text, said, unfinished=unfinished)
+    if not picks:
+        return None
+    picks += _correction(text, picks[-1], standing)
+    start, end = picks[-1].start, picks[-1].end
+    if cues.hedged(text, start, end) or (unfinished and cues.reconsiders(text, end)):
         return None
     key = cues.settle(text, [(pick.start, " or ".join(sorted(pick.keys))) for pick in picks])
     return key if key in options else None
 
 
 def _declared(text: str, standing: list[Reference]) -> list[Reference]:
-    """The references that are called the answer."""
+    """The references that are called the answer, or else those that are called correct."""
     return [
         reference
         for reference in standing
-        if _CHOSEN_AFTER.match(text, reference.end)
-        or cues.declares(_ARTICLE_AT_END.sub("", cues.lead_up(text, reference.start)))
-    ]
+        if cues.declares(_ARTICLE_AT_END.sub("", cues.lead_up(text, reference.start)))
+    ] or [reference for reference in standing if _CHOSEN_AFTER.match(text, reference.end)]
 
 
 def _opening(text: str, standing: list[Reference]) -> list[Reference]:
@@ -77,20 +72,48 @@ def _opening(text: str, standing: list[Reference]) -> list[Reference]:
 
     Letters that open sentences in the same way compete with it, as in a copy of the options.
     """
-    if not standing or standing[0].start > len("Option "):
+    if not standing or not _OPENS_LINE.match(text, 0, standing[0].start):
         return []
     first, *rest = standing
-    if text[: first.start].strip("\"'([ ").lower() not in ("", "a", "an", "the", "option"):
-        return []
     if not _STANDS_ALONE.match(text, first.end):
         return []
+    # After a line of its own, only another such line is a rival: "A. dog: too small" explains.
+    line = _ENDS_LINE.match(text, first.end)
+    rival = _ENDS_LINE if line and line[0].endswith("\n") else _STANDS_ALONE
     return [first] + [
         other
         for other in rest
         if other.by_letter
-        and _STANDS_ALONE.match(text, other.end)
-        and OPENS_SENTENCE.search(cues.lead_up(text, other.start)[-6:])
+        and rival.match(text, other.end)
+        and (
+            OPENS_SENTENCE.search(cues.lead_up(text, other.start)[-6:]) or _opens_line(text, other)
+        )
     ]
+
+
+def _closing(text: str, standing: list[Reference]) -> list[Reference]:
+    """An option that is the whole last line."""
+    return [
+        last
+        for last in standing[-1:]
+        if _opens_line(text, last) and _ENDS_LINE.fullmatch(text, last.end)
+    ]
+
+
+def _breaks_off(text: str, found: list[Reference]) -> bool:
+    """To end on an option is to finish, unless it is the next in a walk through them all."""
+    if not found or not _ENDS_LINE.fullmatch(text, found[-1].end):
+        return cues.breaks_off(text)
+    *earlier, last = found
+    before = cues.lead_up(text, last.start)
+    if not _opens_line(text, last) or _NAMES_THE_PICK.search(before):
+        return False
+    others = (one for one in earlier if one.by_letter and one.keys != last.keys)
+    return bool(_OPENS_A_LIST.search(before)) or any(_opens_line(text, one) for one in others)
+
+
+def _opens_line(text: str, reference: Reference) -> bool:
+    return _OPENS_LINE.search(text, max(0, reference.start - 20), reference.start) is not None
 
 
 def _correction(text: str, pick: Reference, standing: list[Reference]) -> list[Reference]:
@@ -99,12 +122,3 @@ def _correction(text: str, pick: Reference, standing: list[Reference]) -> list[R
     if not correction:
         return []
     return [other for other in standing if 0 <= other.start - correction.end() < 30][:1]
-
-
-def _undecided(text: str, standing: list[Reference]) -> bool:
-    """Whether the words around the options, whose own text may be anything, hedge or decline."""
-    starts = [0, *(reference.end for reference in standing)]
-    ends = [*(reference.start for reference in standing), len(text)]
-    around = " _ ".join(text[start:end] for start, end in zip(starts, ends, strict=True))
-    around = _LIKELIEST.sub("", around)
-    return any(pattern.search(around) for pattern in (cues.HEDGE, cues.REFUSAL, _NONE_FITS))

@@ -1,20 +1,12 @@
 """Answers that say neither yes nor no, but state the thing asked about, or its opposite."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache, partial
 
 from sightcheck.reading import cues
-from sightcheck.reading.objects import Mention, ObjectReader
-from sightcheck.reading.objects.english import FUNCTION_WORDS, PREPOSITIONS
-from sightcheck.reading.objects.nouns import word_set
 from sightcheck.reading.yes_no import chinese
+from sightcheck.reading.yes_no.existence import existence, thing_asked_for
+from sightcheck.reading.yes_no.restatement import PICTURE, is_negative, restated
 
-_PICTURE = r"(?:the|this) (?:\w{1,12} )?(?:image|imange|picture|photo|photograph|scene|frame)"
-_EXISTENCE = re.compile(
-    rf"(?:(?:is|are) there|(?:do|can) you see|does {_PICTURE} (?:contain|show|have|include))"
-    rf" (?:an? |any |some )?([a-z -]{{1,40}}?)(?: (?:visible |present )?in {_PICTURE})? ?\??"
-)
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d)|(?<=\b[a-z])\.)+")
 _CLAUSE_BREAK = re.compile(
     r"[;:]| (?:but|however|although|though|because|while)\b|, (?=(?:not|so)\b)"
@@ -22,7 +14,7 @@ _CLAUSE_BREAK = re.compile(
 )
 _SUPPOSES = re.compile(
     r"\b(?:if|whether|would|(?:look|search|check)(?:ing)? for|ask(?:s|ed|ing)?|question|"
-    r"resembl(?:es?|ing)|something like|used to)\b"
+    r"resembl(?:es?|ing)|something like|used to|the user|let me|let's|need to)\b"
 )
 # Openings that stress the statement after them, or, with the group, deny it
 _CERTAINTY = re.compile(
@@ -30,8 +22,6 @@ _CERTAINTY = re.compile(
     r"(?: that|,)?|(no) (?:chance|possibility|way) (?:that|of(?! \w+ing\b))) "
 )
 _OPPOSITE = {"yes": "no", "no": "yes"}
-NEGATION = re.compile(r"\b(?:no|not(?! only| just)|never|neither|none|nothing|without)\b")
-_OTHER_AMOUNT = re.compile(r"\b(?:(?:more|less|fewer) than|at (?:least|most))\b")
 _SHORT_ANSWER = re.compile(
     r"(?:(?:sure|certainly|indeed|absolutely|definitely|of course|unfortunately|sorry),? )?"
     r"(?:(?:there|it|this|that|he|she|they|i)(?:'s| is| are| was| were| does| do| did| has| can)"
@@ -41,36 +31,11 @@ _SHORT_ANSWER = re.compile(
     r"|(?:i think|i believe|i'm afraid|i am afraid|it seems|it appears) (?:so|(not))"
     r"|i see (?:one|it|(none))"
     r"|(not|none)(?: is| are)?(?: (?:visible|present|there|here|that i can see))?)"
-    rf"(?: (?:in|from) {_PICTURE}| here)?"
+    rf"(?: (?:in|from) {PICTURE}| here)?"
 )
 _SAYS_WHAT_IS_THERE = re.compile(
-    rf"(?:there(?:'s| is| are)|i (?:can |do )?(not )?see|{_PICTURE} does (not) \w+) "
+    rf"(?:there(?:'s| is| are)|i (?:can |do )?(not )?see|{PICTURE} does (not) \w+) "
     r"(?:(no|not|an absence|a lack)|an?|any)\b(?! (?:only|just|doubt|shortage)\b)"
-)
-# Other ways to say that a thing is absent, and the way that the object reader knows
-_PLAINER = {
-    "no one": "no person",
-    "nobody": "no person",
-    "unable to": "not",
-    "not able to": "not",
-    "not there": "not visible",
-    "not here": "not visible",
-    "out of frame": "not visible",
-    "out of the frame": "not visible",
-    "out of sight": "not visible",
-    "out of view": "not visible",
-    "not look like": "not look",
-    "not seem like": "not seem",
-    "not appear that": "not appear",
-}
-_ROUNDABOUT = re.compile(rf"\b(?:{'|'.join(_PLAINER)})\b")
-# After "a dog" or "dogs", these say what such things are like, unless they go on to place one.
-_GENERAL = re.compile(r" (?:is|are|can|means|refers|usually|typically|often|generally)\b")
-_PLACE = "|".join(sorted(PREPOSITIONS - {"about", "as", "for", "like", "of"}))
-_PLACED = re.compile(
-    rf" (?:is|are|can be) (?:\w+ly |also |right |just )?"
-    rf"(?:(?:\w+ed )?(?:{_PLACE})|\w+ing|visible|present|seen|shown|depicted|pictured|included|"
-    rf"there|here|asleep)\b|.{{0,80}}{_PICTURE}"
 )
 _STABLE = re.compile(
     r"\b(?:unchanged|(?:remain|stay)(?:s|ed)? \w+ throughout|"
@@ -78,24 +43,24 @@ _STABLE = re.compile(
     r"(?:no|not|never|without) (?:\w+ ){0,3}(?:change|shift|transition))"
 )
 _CHANGES = re.compile(r"\b(?:change[sd]?|shift(?:s|ed)?|transition(?:s|ed)?|(?:goes|went) from)\b")
-_WORD = re.compile(r"[^\W_]+")
-# Words that a restatement may drop or add
-_SLIGHT = word_set("""
-    a an the this that these those there it its he she they i we you is are was were be been do
-    does did has have can any some of in to as s image imange picture photo photograph scene given
-    provided here see seen find show shows shown contain contains depict depicts describe describes
-    appear appears seem seems visible present total only called named titled place taken indeed
-    actually really think believe movie film artwork
-""")
-_NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_FEELING = re.compile(r"\b(?:emotion|mood|feeling|expression)")
+_OF_A_THING = re.compile(
+    r"(?:only )?(?:the|his|her|their) (?!man|woman|person|boy|girl|video|clip)"
+)
+# What seemed to be so may be taken back: "it looks longer, but in fact it is not".
+_TAKEN_BACK = re.compile(rf"{cues.CORRECTION.pattern}|\bin (?:fact|reality)\b|\billusion\b")
 
 
-def stated(text: str, question: str) -> str | None:
-    """The answer that the statements in `text` amount to, if they agree on one."""
-    read = _clause_reader(question)
+def stated(text: str, question: str, *, first_only: bool = False) -> str | None:
+    """The answer that the statements in `text` amount to, if they agree on one.
+
+    With `first_only`, later sentences can spoil the first one's answer, but give none.
+    """
     answers: list[tuple[int, str]] = []
-    for sentence in _SENTENCE.finditer(text):
+    end = 0
+    for number, sentence in enumerate(_SENTENCE.finditer(text)):
+        if number and first_only and not answers:
+            return None
         for piece in _CLAUSE_BREAK.split(sentence[0]):
             clause = piece.strip(" ,\"'")
             if refusal := cues.REFUSAL.search(clause):
@@ -104,85 +69,48 @@ def stated(text: str, question: str) -> str | None:
                 return None
             if certainty := _CERTAINTY.match(clause):
                 clause = clause[certainty.end() :]
-            if not answers and (short := _SHORT_ANSWER.fullmatch(clause)):
-                answer: str | None = "no" if short.lastindex else "yes"
-            elif chinese.is_chinese(clause):
-                answer = chinese.stated(clause, question, _thing(question))
-            else:
-                answer = read(clause)
+            answer = None if answers else _short_answer(clause, question)
+            answer = answer or _read(clause, question, is_first=number == 0)
             if not answer or _SUPPOSES.search(clause):
                 continue
             if certainty and certainty[1]:
                 answer = _OPPOSITE[answer]
             if not cues.HEDGE.search(clause):
                 answers.append((sentence.start(), answer))
+                end = text.index(piece, sentence.start()) + len(piece)
             elif not answers or answers[-1][1] != answer:
                 return None
-    return cues.settle(text, answers) if answers else None
-
-
-def repeated(clause: str, question: str) -> str | None:
-    """The answer, if `clause` is just the question as a statement, with or without a negation."""
-    rest, negations = NEGATION.subn("", clause)
-    asked = _asked(question)
-    if not asked or negations > 1 or NEGATION.search(question) or _content(rest) != asked:
+    if not answers or (answers[-1][1] == "yes" and _TAKEN_BACK.search(text, end)):
         return None
-    return "no" if negations else "yes"
+    return cues.settle(text, answers)
 
 
-def _clause_reader(question: str) -> Callable[[str], str | None]:
+def _short_answer(clause: str, question: str) -> str | None:
+    """As "it is" and "I don't think so", which could mean either after a negative question."""
+    short = _SHORT_ANSWER.fullmatch(clause)
+    if not short or is_negative(question):
+        return None
+    return "no" if short.lastindex else "yes"
+
+
+def _read(clause: str, question: str, *, is_first: bool) -> str | None:
+    if chinese.is_chinese(clause):
+        return chinese.stated(clause, question, thing_asked_for(question))
     if not question:
-        return _unprompted
-    if _thing(question):
-        return partial(_existence, question=question)
-    if _CHANGES.search(question) and " from " not in question:
-        return _change
-    return partial(_restated, asked=_asked(question))
+        return _unprompted(clause)
+    if _CHANGES.search(question) and _FEELING.search(question) and " from " not in question:
+        return _change_of_feeling(clause)
+    if thing_asked_for(question):
+        return existence(clause, question)
+    return restated(clause, question, is_first=is_first)
 
 
-def _existence(clause: str, question: str) -> str | None:
-    thing = _thing(question)
-    reader = _reader_of(thing)
-    if clause == thing:  # An echo of the word says nothing.
+def _change_of_feeling(clause: str) -> str | None:
+    if _OF_A_THING.match(clause) and not _FEELING.search(clause):  # "the lighting changes"
         return None
-    clause = _ROUNDABOUT.sub(lambda phrase: _PLAINER[phrase[0]], clause)
-    present = any(
-        mention.name == thing and not _is_general(clause, mention)
-        for mention in reader.mentions(clause)
-    )
-    absent = any(mention.name == thing for mention in reader.denials(clause))
-    if present and re.search(r"\b(?:i \w+ not|nothing|no longer)\b", clause):
-        return None  # A negation whose reach is not clear
-    if present == absent:
-        return repeated(clause, question)
-    return "yes" if present else "no"
-
-
-def _is_general(clause: str, mention: Mention) -> bool:
-    """As in "a dog is a domesticated animal", which says nothing of the picture."""
-    return (
-        clause[: mention.start] in ("", "a ", "an ")
-        and _GENERAL.match(clause, mention.end) is not None
-        and not _PLACED.match(clause, mention.end)
-    )
-
-
-def _change(clause: str) -> str | None:
     if _STABLE.search(clause):
         return "no"
     return "yes" if _CHANGES.search(clause) else None
-
-
-def _restated(clause: str, asked: tuple[str, ...]) -> str | None:
-    """A clause that has the question's words in order, or that denies what it ends on."""
-    if not asked or _OTHER_AMOUNT.search(clause):
-        return None
-    before, *denied = NEGATION.split(clause)
-    remaining = iter(_content(before))
-    if all(word in remaining for word in asked):
-        return "yes"
-    words = _content(denied[0].partition(",")[0]) if len(denied) == 1 else ()
-    return "no" if asked[-1] in words and words[0] in asked else None
 
 
 def _unprompted(clause: str) -> str | None:
@@ -191,28 +119,3 @@ def _unprompted(clause: str) -> str | None:
     if not opening:
         return None
     return "no" if opening.lastindex else "yes"
-
-
-@lru_cache(maxsize=256)
-def _thing(question: str) -> str:
-    """The object of "is there a ...?", or "" for any other question."""
-    existence = _EXISTENCE.fullmatch(question)
-    return existence[1] if existence and FUNCTION_WORDS.isdisjoint(existence[1].split()) else ""
-
-
-@lru_cache(maxsize=256)
-def _reader_of(thing: str) -> ObjectReader:
-    coco = ObjectReader()
-    return coco if thing in coco.classes else ObjectReader({thing: []})
-
-
-@lru_cache(maxsize=256)
-def _asked(question: str) -> tuple[str, ...]:
-    """The content of the question proper, without the sentences that set its scene."""
-    *_, last = re.split(r"(?<!\b\w)\. (?=(?:is|are|does|do|can|could|should|may|will) )", question)
-    return _content(last)
-
-
-def _content(text: str) -> tuple[str, ...]:
-    words = (_NUMBERS.get(word, word) for word in _WORD.findall(text) if word not in _SLIGHT)
-    return tuple(word.removesuffix("s").removesuffix("ed").removesuffix("e") for word in words)

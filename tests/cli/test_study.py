@@ -7,7 +7,8 @@ import pytest
 from sightcheck.core.model import Model, Reply
 from sightcheck.files.folder import open_runs
 from support import world
-from support.command import read_lines, refusal, sightcheck
+from support.clips import write_clip
+from support.command import read_lines, refusal, sightcheck, write_rows
 from support.servers import OpenAIServer
 
 SAMPLING = "py:support.world:sampling"
@@ -45,6 +46,7 @@ def test_sweeps_multiply_and_what_does_not_sample_is_answered_once(pope):
     runs = open_runs([Path("study")])
     assert [run.folder for run in runs] == [Path(result["out"]) for result in printed(done)]
     assert len({run.group for run in runs}) == 4
+    assert "Name one condition: study/invent" in refusal("show", "study", "wrong")
     assert "24 items, 0 calls" in sightcheck(*command, "--dry-run").out
 
 
@@ -70,6 +72,16 @@ def test_seeds_change_the_answers_and_never_the_images(tmp_path):
     assert [item.id for item in zero] == [item.id for item in five]
     assert not {item.response for item in zero} & {item.response for item in five}
     assert five == one
+
+
+def test_frames_and_sound_are_swept(tmp_path):
+    write_clip(tmp_path / "clip.mp4")
+    row = {"id": 1, "video": "clip.mp4", "task": "esi", "answer": {"Ann": ["neutral", "joy"]}}
+    data = ("--data", write_rows(tmp_path / "clips.jsonl", [row]), "--out", tmp_path / "out")
+    sweeps = ("--sweep", "frames=1,3", "--sweep", "sound=true,false")
+    sightcheck("run", "emotrans", "--model", "py:support.world:senses", *data, *sweeps)
+    said = [run.results["emotrans"].items[0].response for run in open_runs([tmp_path / "out"])]
+    assert said == ["1 frames, sound", "1 frames", "3 frames, sound", "3 frames"]
 
 
 class Pooled(Model):

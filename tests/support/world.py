@@ -88,3 +88,7 @@ def always(image, prompt, say):
 
 def sampling(image, prompt, seed):
     return f"There is a dog, number {seed}."
+
+
+def senses(frames, sound, prompt):
+    return f"{len(frames)} frames" + ", sound" * (sound is not None)

@@ -43,7 +43,8 @@ def _conditions(args: Namespace, name: str) -> list[Condition]:
         raise SightcheckError("No model is named. Give --model SPEC, or --study FILE.")
     sweeps = _sweeps(args)
     named = sweeps[DECODER][0] if DECODER in sweeps else args.decoder
-    decoder = decoder_spec(named, flags.values(args.decoder_arg))
+    plain = named == "none" and DECODER not in sweeps  # as one condition of a file may be
+    decoder = None if plain else decoder_spec(named, flags.values(args.decoder_arg))
     arguments = flags.values([pair for pair in args.model_arg if pair[0] not in sweeps])
     specs = [
         model_spec(backend + colon + match, arguments, args.base_url, args.concurrency)

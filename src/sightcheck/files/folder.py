@@ -150,6 +150,9 @@ def _no_result(folder: Path) -> SightcheckError:
 
 def _manifest(folder: Path) -> dict[str, Any]:
     path = folder / "run.json"
+    if not path.is_file() and (folder / STUDY).is_file():
+        conditions = some(folder / entry.folder for entry in read_study(folder))
+        raise SightcheckError(f"{folder} is a whole study. Name one condition: {conditions}.")
     if not path.is_file():
         raise SightcheckError(
             f"{folder} is not an output folder: it has no run.json. Give the --out of `run` or "

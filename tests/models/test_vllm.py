@@ -161,7 +161,7 @@ def test_an_adapter_answers_as_it_does_on_hf(tmp_path, local):
 def url():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [PYTHON, "-m", "vllm.entrypoints.openai.api_server", "--model", SMOLVLM]
+    command = [PYTHON, "-m", "vllm.entrypoints.launchers.api_server.entry", "--model", SMOLVLM]
     command += ["--served-model-name", SMOLVLM, "--host", "127.0.0.1", "--port", str(port)]
     command += ["--dtype", "float32", "--max-model-len", "512", "--enforce-eager"]
     command += ["--mm-processor-kwargs", '{"do_image_splitting": false}']

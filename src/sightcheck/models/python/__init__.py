@@ -26,8 +26,6 @@ _OPTIONAL = ("labels", "system")
 class Python(Model):
     """Your own function, such as a new decoding method: py:MODULE:CALLABLE."""
 
-    marks_thought = False
-
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         self._folder = Path.cwd()
@@ -44,6 +42,7 @@ class Python(Model):
         self.takes = frozenset(kind for kind in _MEDIA if kind in self._wanted)
         self.repeatable = "seed" not in self._wanted
         self.temperature = None
+        self.marks_thought = "max_new_tokens" not in self._wanted  # else more room may show some
         abilities: dict[Ability, bool] = {
             "confidence": True,  # only its first reply can show otherwise
             "system": "system" in self._wanted,

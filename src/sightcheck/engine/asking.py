@@ -125,7 +125,7 @@ class Asker:
                 yield received
             elif lacked_room and not without_thought(reply.text).strip():
                 why = f"all {self._limit(reply.key) + ROOM[step]:,} tokens went on reasoning"
-                blank = replace(reply, text="", finish="cut_off", error=why, finish_known=True)
+                blank = replace(reply, text="", finish="cut_off", error=why, probabilities=None)
                 self._spent.append(replace(received, reply=blank))
             else:
                 self._room.sufficed(step)

@@ -118,7 +118,8 @@ def _load(benchmark: Benchmark[Any], limit: int | None) -> Dataset:
 
 def _open_checked(job: Job, earlier: Sequence[Job]) -> Model:
     spec, answering = job.condition.spec, job.condition.answering
-    same = (other.model for other in earlier if other.model and other.condition.spec == spec)
+    # By repr, since to Python 0 and false are equal.
+    same = (other.model for other in earlier if repr(other.condition.spec) == repr(spec))
     model = next(same, None) or open_model(spec)
     for benchmark, dataset in job.loaded.items():
         check_takes(model, (item.medium for item in dataset.items), benchmark.name)

@@ -104,7 +104,7 @@ def _run_pool(
             stack.enter_context(folder.locked(job.condition.folder))
             for benchmark in job.loaded:
                 folder.begin(job.condition.folder, benchmark.name, _settings(job, benchmark))
-        assigned = [_assignments(job, model) for job in pool]
+        assigned = [_assignments(job, _model(pool[0])) for job in pool]
         every = [each for assignments in assigned for each in assignments]
         names = dict.fromkeys(job.condition.name for job in pool)
         title = some(names, 2) if pool[0].condition.swept or len(pool) > 1 else str(model.spec)
@@ -119,7 +119,7 @@ def _assignments(job: Job, answerer: Model) -> list[Assignment]:
     return [
         Assignment(
             job.condition.folder / name,
-            tasks if spec == answerer.spec else [task.of(spec) for task in tasks],
+            tasks if job.model is answerer else [task.of(spec) for task in tasks],
         )
         for name, tasks in job.tasks.items()
     ]

@@ -5,35 +5,30 @@ import shutil
 import subprocess
 import sys
 
-import peft
 import pytest
 import torch
 import transformers
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from sightcheck.core.errors import ModelError, SightcheckError
 from sightcheck.models.hf.hardware import choose_dtype
-from support.local_models import SMOLVLM, answered, groups, hf, picture, replies
+from support.local_models import (
+    ASKED,
+    SMOLVLM,
+    answered,
+    groups,
+    hf,
+    picture,
+    recording_logits,
+    replies,
+    texts,
+)
 from support.tiny_models import save_tiny, tiny
-
-ASKED = groups((picture(1), ["What is it?", "Is it red?"]))
-
-
-def texts(model):
-    return [reply.text for _, reply in sorted(answered(model, ASKED).items())]
 
 
 def prompt_length(model, size=(96, 64)):
     return answered(model, groups((picture(1, size), ["What?"]), limit=1))["0.0"].input_tokens
-
-
-def save_adapter(base, folder, seed=0):
-    torch.manual_seed(seed)
-    model = transformers.AutoModelForImageTextToText.from_pretrained(base)
-    config = peft.LoraConfig(target_modules=["q_proj", "v_proj"], init_lora_weights=False)
-    adapted = peft.get_peft_model(model, config)
-    adapted.save_pretrained(folder)
-    return adapted
 
 
 def test_the_answer_is_that_of_plain_transformers():
@@ -97,14 +92,20 @@ def test_a_bad_model_is_found_before_the_weights_load(tmp_path):
     refused(tmp_path / "absent", "no model folder")
     refused("not a/valid/name", "Cannot find the model")
     refused(tmp_path, "no config.json")
-    (tmp_path / "adapter_config.json").write_text("{}")
-    refused(tmp_path, "It is an adapter")
     (tmp_path / "config.json").write_text("{")
     refused(tmp_path, "no weights")
     (tmp_path / "model.safetensors").write_text("")
     refused(tmp_path, "not a valid JSON")
     (tmp_path / "config.json").write_text('{"model_type": "resnet"}')
     refused(tmp_path, "py:MODULE:CALLABLE")
+    for model_type, architecture, port in [
+        ("llava", "LlavaLlamaForCausalLM", "llava-hf/llava-1.5-7b-hf"),
+        ("llava_qwen", "LlavaQwenForCausalLM", "llava-hf"),
+        ("internvl_chat", "InternVLChatModel", "InternVL3-8B-hf"),
+    ]:
+        layout = {"model_type": model_type, "architectures": [architecture]}
+        (tmp_path / "config.json").write_text(json.dumps(layout))
+        refused(tmp_path, f"authors' own layout.*{port}")
     own_code = {"model_type": "ours", "auto_map": {"AutoConfig": "ours.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(own_code))
     refused(tmp_path, "--model-arg trust_remote_code=true")
@@ -175,20 +176,17 @@ def test_a_hub_model_is_known_by_its_commit():
         hf(SMOLVLM.replace("-", " "))
 
 
-def test_an_adapter_acts_as_if_merged(tmp_path):
-    merged = shutil.copytree(tiny(), tmp_path / "merged")
-    save_adapter(tiny(), tmp_path / "lora").merge_and_unload().save_pretrained(merged)
-    model = hf(tiny(), adapter=tmp_path / "lora")
-    assert texts(model) == texts(hf(merged)) != texts(hf(tiny()))
-    assert texts(hf(tiny(), adapter=tmp_path / "lora", share=False)) == texts(model)
-    save_adapter(tiny(), tmp_path / "lora", seed=1)
-    assert hf(tiny(), adapter=tmp_path / "lora").identity != model.identity
-
-
-def test_another_models_adapter_is_refused_not_ignored(tmp_path):
-    save_adapter(tiny(), tmp_path)
-    with pytest.raises(ModelError, match="does not fit this model"):
-        replies(hf(tiny("qwen2_vl"), adapter=tmp_path), ASKED)
+def test_an_edited_custom_generate_has_another_identity_and_other_answers(tmp_path):
+    (tmp_path / "custom_generate").mkdir()
+    found = []
+    for token in (14, 15):
+        (tmp_path / "custom_generate/generate.py").write_text(
+            f"def generate(model, input_ids, **rest):\n    return input_ids.new_tensor([[{token}]])"
+        )
+        model = hf(tiny(), custom_generate=str(tmp_path), trust_remote_code=True)
+        found.append((model.identity, texts(model)))
+    assert found[0][0] != found[1][0]
+    assert [answers for _, answers in found] == [["a", "a"], ["b", "b"]]
 
 
 def test_processor_arguments_take_effect():
@@ -200,6 +198,43 @@ def test_processor_arguments_take_effect():
     assert grows_by("gemma3", {"processor.do_pan_and_scan": True}, (900, 300)) > 0
     assert grows_by("internvl", {"processor.crop_to_patches": False}) < 0
     assert grows_by("llava", {"processor.shout": True}) == 1  # a variable of the template
+
+
+def test_a_processor_argument_without_effect_is_named(caplog):
+    hf(tiny(), {"processor.do_resize": True, "processor.resample": 0, "processor.shout": True})
+    hf(tiny("gemma3"), {"processor.do_pan_and_scan": True})  # which shows only on a long image
+    assert not caplog.records
+    hf(tiny(), {"processor.do_pad": True})
+    assert "processor.do_pad=True has no effect" in caplog.text
+    assert "pad_to_square=true" in caplog.text
+
+
+def test_llava_as_its_authors_ran_it():
+    model = hf(tiny(), pad_to_square=True, system="Be brief.")
+    square = Image.new("RGB", (96, 96), (122, 116, 104))
+    square.paste(picture(1).pixels, (0, 16))
+    inputs = transformers.AutoProcessor.from_pretrained(tiny())(
+        square, "Be brief. USER: <image>\nWhat is it? ASSISTANT:", return_tensors="pt"
+    )
+    expected = transformers.AutoModelForImageTextToText.from_pretrained(tiny())(**inputs).logits
+    with recording_logits() as passes:
+        answered(model, groups((picture(1), ["What is it?"]), limit=1))
+    assert torch.allclose(passes[0][0, -1], expected[0, -1], atol=1e-4)
+    others = [hf(tiny()), hf(tiny(), pad_to_square=True), hf(tiny(), system="Be brief.")]
+    assert all(other.identity != model.identity and other.pool != model.pool for other in others)
+
+
+@pytest.mark.parametrize("kind", ["llama", "instructblip"])
+def test_any_kind_of_model_reads_the_system_text(kind):
+    asked = groups((None, ["What?"]), limit=1)
+    plain, told = (answered(hf(tiny(kind), system=text), asked)["0.0"] for text in (None, "Hush."))
+    assert told.input_tokens == plain.input_tokens + len("Hush. ")
+
+
+def test_a_template_that_would_drop_the_system_text_is_refused():
+    template = "{{ messages[-1].content }}"
+    with pytest.raises(SightcheckError, match="drops a system message"):
+        hf(tiny("llama"), {"processor.chat_template": template}, system="Hush.")
 
 
 def test_a_placeholder_in_a_question_is_only_text():

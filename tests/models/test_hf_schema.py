@@ -7,7 +7,7 @@ import pytest
 
 from sightcheck.core.judging import reply_schema
 from sightcheck.core.model import Group
-from support.local_models import SMOLVLM, answered, groups, hf, picture
+from support.local_models import SMOLVLM, answered, groups, hf, picture, replies
 from support.tiny_models import tiny
 
 SCHEMAS = [
@@ -51,6 +51,21 @@ def test_free_text_is_closed_as_the_limit_nears():
     short, long = (verdicts(model, SCHEMAS[0], None, ["Why?"], limit)[0] for limit in (40, 80))
     assert 0 < len(short["reason"]) < len(long["reason"]) - 30
     assert long["reason"].startswith(short["reason"])
+
+
+def test_a_nested_schema_closes_within_its_limit_or_the_call_fails():
+    person = reply_schema(before=["joy", "anger"], after=["joy", "anger"])
+    schema = {**reply_schema(Ann=str, Bo=str), "properties": {"Ann": person, "Bo": person}}
+    model = hf(tiny("llama"), temperature=5)
+
+    def ask(limit):
+        asked = groups((None, ["Who?"] * 6), limit=limit, schema=schema, answer_by="constrained")
+        return replies(model, asked).values()
+
+    longest = json.dumps({name: {"before": "anger", "after": "anger"} for name in ("Ann", "Bo")})
+    found = [json.loads(reply.text) for reply in ask(len(longest))]
+    assert {value[name]["after"] for value in found for name in ("Ann", "Bo")} == {"joy", "anger"}
+    assert all(reply.finish == "failed" and "--max-new-tokens" in reply.error for reply in ask(20))
 
 
 def test_smolvlm_judges_in_json_and_still_thinks_for_itself():

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import pytest
 import torch
+import transformers
 from PIL import Image
 from skimage import data
 
 from sightcheck.core.media import Picture
 from sightcheck.core.model import Group
-from sightcheck.models.hf.shared import LANGUAGE_MODELS, VISION_MODELS
+from sightcheck.models.hf.architectures import LANGUAGE_MODELS, VISION_MODELS
 from support.local_models import (
     SMOLVLM,
     answered,
@@ -27,6 +28,7 @@ from support.tiny_models import save_tiny, tiny
 TRAINED = {"idefics3", "smolvlm"}  # these two are tested with their real weights
 QUESTIONS = ["Is there a dog?", "Is there a dog? Or two?", "Is it red?", "Describe it. " * 4]
 EARLY_ENDS = list(range(30, 36))  # ordinary tokens, so that answers end at different times
+DYNAMIC = {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}
 
 
 def mixed(model):
@@ -116,6 +118,37 @@ def test_the_checkpoints_penalty_applies_but_its_sampling_does_not(tmp_path):
     assert (model.temperature, hf(tmp_path, do_sample=True).temperature) == (0, 5)
 
 
+def test_internvl3s_dynamic_scaling_and_disabled_cache_do_not_stop_sharing(tmp_path, caplog):
+    folder = save_tiny(tmp_path, "internvl", **DYNAMIC, use_cache=False)
+    _, _, rows = assert_same_as_plain(folder, mixed)
+    assert rows > 1
+    assert not caplog.records
+    widths = []
+
+    def note(module, arguments, output):
+        if isinstance(module, torch.nn.Embedding):
+            widths.append(arguments[0].shape[1])
+
+    with watching(note):
+        answered(hf(folder, share=False), groups((None, ["Well?"]), limit=3))
+    assert widths[1:] == [1, 1]
+
+
+def test_an_attention_that_takes_only_padding_masks_shares_too():
+    transformers.AttentionInterface.register("padded", transformers.AttentionInterface()["sdpa"])
+    masks = transformers.AttentionMaskInterface
+    masks.register("padded", masks()["sdpa"])
+    assert assert_same_as_plain(tiny("gemma3"), mixed, attn_implementation="padded")[2] > 1
+
+
+def test_a_model_that_ignores_its_cache_is_noticed_before_any_answer(caplog):
+    expected = answered(hf(tiny(), share=False), mixed(hf(tiny())))
+    model = hf(tiny())
+    model._path._forward._cache_name = "renamed_again"  # swallowed, as `cache` is by 5.17
+    assert answered(model, mixed(model)) == expected
+    assert caplog.text.count("ignores the cache") == 1
+
+
 def test_long_captions_slide_their_window_while_others_join_and_leave():
     def captions(_):
         asked = groups(*((picture(seed), ["Describe" + "." * seed]) for seed in range(4)))
@@ -158,7 +191,7 @@ def test_a_sampled_answer_depends_on_its_seed_alone():
         ("llava", {}, {"num_beams": 3}, "num_beams=3"),
         ("llava", {}, {"cache_implementation": "static"}, "cache_implementation=static"),
         ("llava", {"model_type": "gemma"}, {}, "gemma models"),
-        ("llava", {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, {}, "rotary"),
+        ("llava", {**DYNAMIC, "max_position_embeddings": 32}, {}, "past 32 tokens its rotary"),
     ],
 )
 def test_what_cannot_share_reuses_features_and_says_so_once(
@@ -204,6 +237,37 @@ def test_the_batch_halves_when_memory_runs_out(caplog):
         assert answered(hf(tiny(), batch_size=8), asked) == expected
     assert "batch size is now" in caplog.text
     assert "one at a time" not in caplog.text
+
+
+def test_one_image_that_is_too_big_does_not_shrink_the_batch_for_good():
+    def allocate(module, arguments, output):
+        if isinstance(module, torch.nn.Conv3d) and len(output) > 200:
+            torch.empty(1 << 60, dtype=torch.uint8)
+
+    asked = groups(
+        (picture(0, (128, 128)), QUESTIONS), (picture(1), QUESTIONS), (picture(2), QUESTIONS)
+    )
+    with watching(allocate), recording_logits() as passes:
+        given = replies(hf(tiny("qwen2_vl"), batch_size=8), asked)
+    assert {key[0] for key, reply in given.items() if reply.finish == "failed"} == {"0"}
+    assert max(map(len, passes)) == 8
+
+
+@pytest.mark.parametrize("arguments", [{}, {"share": False}, {"temperature": 1}], ids=str)
+def test_nan_logits_fail_their_own_request_and_no_other(arguments):
+    def overflow(module, given, output):
+        if isinstance(module, torch.nn.Embedding):
+            return output.masked_fill(given[0][..., None] == 4 + 93, torch.nan)  # after a tilde
+        return None
+
+    asked = groups((picture(1), ["Fine?", "~"]), (picture(2), ["Well?", "So?"]), limit=4)
+    expected = answered(hf(tiny(), arguments), asked)
+    with watching(overflow):
+        given = replies(hf(tiny(), arguments, batch_size=2), asked)
+    failed = given.pop("0.1")
+    assert (failed.finish, failed.text) == ("failed", "")
+    assert "NaN" in failed.error
+    assert given == {key: expected[key] for key in given}
 
 
 @pytest.mark.parametrize("share", [True, False])

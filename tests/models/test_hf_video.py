@@ -82,6 +82,15 @@ def test_no_processor_drops_frames(kind, count):
     assert not torch.equal(*passes)
 
 
+def test_qwen_omni_gets_the_true_time_between_frames():
+    def seconds_per_pair(times):
+        inputs = hf(tiny("qwen2_5_omni"))._prompter.encode(made_clip(times, 20), "What?")
+        return float(inputs["video_second_per_grid"][0])
+
+    assert seconds_per_pair((0.1, 0.2, 0.3, 0.4)) == pytest.approx(0.2)
+    assert seconds_per_pair((2, 6, 10, 14)) == pytest.approx(8)
+
+
 def test_a_model_that_hears_gets_the_sound_once():
     model, modules = hf(tiny("qwen2_5_omni")), []
     assert model.takes == {"image", "frames", "sound"}

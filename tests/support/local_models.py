@@ -13,8 +13,9 @@ from sightcheck.models.hf import HuggingFace
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
-def hf(name, arguments=(), **more):
-    return HuggingFace(ModelSpec("hf", str(name), {"device": "cpu", **dict(arguments), **more}))
+def hf(name, arguments=(), system=None, decoder=None, **more):
+    arguments = {"device": "cpu", **dict(arguments), **more}
+    return HuggingFace(ModelSpec("hf", str(name), arguments, system=system, decoder=decoder))
 
 
 def picture(seed, size=(96, 64)):
@@ -28,13 +29,13 @@ def made_clip(times=(0.1, 0.6, 1.25, 1.9), duration=2.0, pitch=None):
     return Clip(frames, tuple(times), duration, pitch and np.sin(2 * np.pi * pitch * seconds))
 
 
-def groups(*asked, limit=12):
+def groups(*asked, limit=12, **fields):
     """Groups from (medium, prompts). A key is the group's number and the prompt's: "0.1"."""
     return [
         Group(
             medium,
             [
-                Request(f"{number}.{index}", prompt, limit, seed=10 * number + index)
+                Request(f"{number}.{index}", prompt, limit, seed=10 * number + index, **fields)
                 for index, prompt in enumerate(prompts)
             ],
         )
@@ -42,9 +43,12 @@ def groups(*asked, limit=12):
     ]
 
 
+ASKED = groups((picture(1), ["What is it?", "Is it red?"]))
+
+
 def replies(model, asked):
     threads = torch.get_num_threads()
-    if "weights" in model.identity:
+    if "revision" not in model.identity:
         torch.set_num_threads(1)  # on a tiny model, threads mostly wait for each other
     try:
         given = list(model.answer(asked))
@@ -57,8 +61,13 @@ def replies(model, asked):
 def answered(model, asked):
     """The replies, none of which may have failed."""
     given = replies(model, asked)
-    assert [reply.error for reply in given.values() if reply.finish == "failed"] == []
+    errors = [reply.error for reply in given.values() if reply.finish == "failed"]
+    assert not errors, errors
     return given
+
+
+def texts(model, asked=ASKED):
+    return [reply.text for _, reply in sorted(answered(model, asked).items())]
 
 
 @contextmanager

@@ -14,11 +14,11 @@ import transformers as tf
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 TEMPLATE = (
-    "{% for message in messages %}USER: "
+    "{% for message in messages %}{% if message.role == 'user' %}USER: {% endif %}"
     "{% if message.content is string %}{{ message.content }}{% else %}"
     "{% for part in message.content %}"
     "{{ part.text if part.type == 'text' else MARKS[part.type] }}"
-    "{% endfor %}{% endif %}{% endfor %}"
+    "{% endfor %}{% endif %}{% if message.role == 'system' %} {% endif %}{% endfor %}"
     "{% if shout is defined and shout %}!{% endif %} ASSISTANT:"
 )
 VISION = {

@@ -1,7 +1,8 @@
-"""Keeps transformers' advice off the terminal."""
+"""Keeps transformers' advice and its bar for loading weights off the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from sightcheck.core.errors import require
 
@@ -13,7 +14,15 @@ def quiet() -> Iterator[None]:
     level = logging.get_verbosity()
     if level == logging.WARNING:  # any other level is the user's choice
         logging.set_verbosity_error()
+
+    def without_loading_bar(make: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+        if kwargs.get("desc") == "Loading weights":  # a download's bar stays: it may take minutes
+            kwargs = {**kwargs, "disable": True}
+        return hook(make, args, kwargs) if hook else make(*args, **kwargs)
+
+    hook = logging.set_tqdm_hook(without_loading_bar)
     try:
         yield
     finally:
+        logging.set_tqdm_hook(hook)
         logging.set_verbosity(level)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from sightcheck.core.errors import require
+from sightcheck.core.hashing import digest
 from sightcheck.core.model import Group, Model, ModelSpec, Reply
 from sightcheck.core.quiet import quiet
 from sightcheck.models.hf.options import Options, split_arguments
 
 if TYPE_CHECKING:
     from sightcheck.models.hf.plain import Plain
+    from sightcheck.models.hf.runner import Runner
     from sightcheck.models.hf.shared import Shared
 
 
@@ -21,51 +24,77 @@ class HuggingFace(Model):
     """A transformers model on this machine, by its name on the Hub or its folder."""
 
     Settings = Options
+    can = frozenset({"constrained", "likelihood", "confidence", "system", "decoder"})
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         for module in ("torch", "transformers"):
             require(module, "hf")
         from sightcheck.models.hf.checkpoint import Checkpoint
+        from sightcheck.models.hf.decoding import Decoding
+        from sightcheck.models.hf.live import Borrowed
         from sightcheck.models.hf.prompts import Prompter
 
         with quiet():
-            self._options, processing, self._decoding = split_arguments(spec.args)
-            self._checkpoint = Checkpoint(spec.name, self._options)
-            self._prompter = Prompter(self._checkpoint, processing)
-            samples = self._decoding["do_sample"]
-            self.temperature = 0.0
-            if samples:
-                self.temperature = self._decoding.get("temperature") or self._checkpoint.temperature
+            options, processing, arguments = split_arguments(spec.args)
+            self._options = options
+            self._origin = origin = (
+                Borrowed(spec.name, spec.live, options)
+                if spec.live
+                else Checkpoint(spec.name, options)
+            )
+            self._prompter = Prompter(origin, processing, spec.system, options.pad_to_square)
+            self._decoding = Decoding(arguments, spec.decoder)
+            samples = arguments["do_sample"]
+            self.temperature = (
+                (arguments.get("temperature") or origin.temperature) if samples else 0.0
+            )
         self.takes = self._prompter.takes
-        self.repeatable = self._options.share and not samples
-        self.identity = {
-            **self._checkpoint.identity,
+        self.repeatable = options.share and not samples
+        shown = {"system": spec.system, "pad_to_square": options.pad_to_square}
+        common = {
+            **origin.identity,
             "processor": processing,
-            "generate": self._decoding,
-            "share": self._options.share,
+            "share": options.share,
+            **{key: value for key, value in shown.items() if value},
         }
+        self.identity = {**common, **self._decoding.identity}
+        self.pool = digest(spec.name, options, common)
+
+    def take_over(self, previous: Model) -> None:
+        if isinstance(previous, HuggingFace) and previous is not self:
+            for loaded in ("_path", "_runner"):
+                vars(previous).pop(loaded, None)
+            self._origin.take_over(previous._origin)
 
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:
         groups = iter(groups)
         if (first := next(groups, None)) is None:
             return
-        with quiet():
-            replies = self._path.answer(chain([first], groups))
-        while True:
-            with quiet():  # but not while the caller runs
-                reply = next(replies, None)
-            if reply is None:
-                return
-            yield reply
+        with closing(self._replies(chain([first], groups))) as replies:
+            while True:
+                with quiet():  # but not while the caller runs
+                    reply = next(replies, None)
+                if reply is None:
+                    return
+                yield reply
+
+    def _replies(self, groups: Iterable[Group]) -> Generator[Reply, None, None]:
+        with self._origin.in_use():
+            yield from self._path.answer(groups)
+        self._runner.warn_of_idle_decoders()
+
+    @cached_property
+    def _runner(self) -> Runner:
+        from sightcheck.models.hf.runner import Runner
+
+        return Runner(self._origin, self._prompter, self.spec, self._decoding, self.work)
 
     @cached_property
     def _path(self) -> Plain | Shared:
         from sightcheck.models.hf.plain import Plain
-        from sightcheck.models.hf.runner import Runner
-        from sightcheck.models.hf.shared import fastest_exact_path
+        from sightcheck.models.hf.shared import Shared
 
-        runner = Runner(self._checkpoint, self._prompter, self._decoding, self.work)
         if not self._options.share:
-            return Plain(runner, reuse=False)
-        return fastest_exact_path(runner, self._options.batch_size)
+            return Plain(self._runner, reuse=False)
+        return Shared(self._runner, self._options.batch_size)

@@ -1,81 +1,117 @@
 """Finding a checkpoint, saying exactly which one it is, and loading it."""
 
-import gc
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from difflib import get_close_matches
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub.constants import HF_HUB_CACHE
-from transformers.utils import cached_file
 
-from sightcheck.core.errors import ModelError, SightcheckError, log, require, some
-from sightcheck.core.hashing import digest, file_digest
+from sightcheck.core.errors import ModelError, SightcheckError, log, some
 from sightcheck.core.settings import expand
-from sightcheck.models.hf.hardware import choose_device, choose_dtype
+from sightcheck.models.hf.adapters import Adapter, is_adapter
+from sightcheck.models.hf.folders import check_folder, decoding_fingerprint, fingerprint
+from sightcheck.models.hf.hardware import choose_device, choose_dtype, release_memory
+from sightcheck.models.hf.hub import commit, refuse_authors_layout
+from sightcheck.models.hf.onednn import on_onednn
 from sightcheck.models.hf.options import Options
+from sightcheck.models.hf.origin import Origin, describe
 
 _MODEL_CLASSES = {
     "AutoModelForImageTextToText": transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     "AutoModelForCausalLM": transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
 }
-_WEIGHTS = {".safetensors", ".bin"}
-_DECISIVE = {*_WEIGHTS, ".json", ".jinja", ".txt", ".model", ".tiktoken", ".py"}
-_TRAINING_STATE = ("optimizer", "scheduler", "trainer_state", "training_args")
 
 
-def describe(error: BaseException) -> str:
-    """A library's error on one line."""
-    return " ".join(str(error).split())[:400] or type(error).__name__
-
-
-class Checkpoint:
+class Checkpoint(Origin):
     """A model's files. All but the weights are read at once, so that mistakes show early."""
 
     def __init__(self, name: str, options: Options) -> None:
         self.name, self._options = name, options
-        self.device = choose_device(options.device)
-        adapter = options.adapter and _adapter_fingerprint(options.adapter)
-        folder = expand(name)
-        if folder.exists() or name.startswith(("/", ".", "~")):
-            _check_folder(folder, options)
-            self._source, self._revision = str(folder), None
-            origin = {"weights": _fingerprint(folder)}
+        self.trust_remote_code = options.trust_remote_code
+        self._device = choose_device(options.device)
+        self._adapter = Adapter(options.adapter) if options.adapter else None
+        self._processor_folder: Path | None = None
+        self._model: Any = None
+        if is_adapter(expand(name)):
+            base = self._locate_base_of(expand(name))
         else:
-            self._source, self._revision = name, _commit(name, options.revision)
-            origin = {"name": name, "revision": self._revision}
-        config = self.read(transformers.AutoConfig)
+            base = self._locate(name, options.revision)
+        with suppress(OSError):  # reading it as a config, next, says what is wrong with it
+            settings, _ = transformers.PreTrainedConfig.get_config_dict(
+                self._source, revision=self._revision
+            )
+            refuse_authors_layout(name, settings)
+        config = self._read(transformers.AutoConfig)
         # Of a model that also speaks, such as Qwen-Omni, only the part that writes is needed.
         self.config = getattr(config, "thinker_config", config)
         self._model_class = self._find_model_class()
         stored = config.dtype or self.config.get_text_config().dtype
-        self._dtype = choose_dtype(options.dtype, stored, self.device)
-        self.identity = {
-            **origin,
-            "adapter": adapter,
-            "dtype": self._dtype,
-            "attn_implementation": options.attn_implementation,
-        }
-        self.trust_remote_code = options.trust_remote_code
+        self._dtype = choose_dtype(options.dtype, stored, self._device)
+        base |= {"dtype": self._dtype, "attn_implementation": options.attn_implementation}
+        # All that two checkpoints must agree on to share their loaded weights.
+        self._base = (base, self._device, options.device_map, self.trust_remote_code)
+        self.identity = {**base, "adapter": self._adapter and self._adapter.fingerprint}
+        if self._processor_folder:
+            self.identity["processor_of"] = "adapter"
 
     @property
     def temperature(self) -> float:
-        """The temperature that the checkpoint samples at unless told otherwise."""
         with suppress(SightcheckError):  # many have no generation settings
-            return float(self.read(transformers.GenerationConfig).temperature or 1.0)
+            return float(self._read(transformers.GenerationConfig).temperature or 1.0)
         return 1.0
 
-    def read(self, kind: Any, **arguments: Any) -> Any:
+    def processor(self) -> Any:
+        return self._read(transformers.AutoProcessor, self._processor_folder)
+
+    def model(self) -> Any:
+        if self._model is None:
+            self._model = self._adapted(self._load_base())
+        return self._model
+
+    def in_use(self) -> AbstractContextManager[object]:
+        return on_onednn(self.model()) if self._options.share else nullcontext()
+
+    def take_over(self, previous: Origin) -> None:
+        if not isinstance(previous, Checkpoint) or previous._model is None:
+            return
+        model, previous._model = previous._model, None
+        if previous._base != self._base or self._model is not None:
+            return
+        if previous._adapter is None or previous._adapter.remove():
+            self._model = self._adapted(model)
+
+    def _locate(self, name: str, revision: str | None) -> dict[str, Any]:
+        """Note where the files are, and return what identifies them."""
+        folder = expand(name)
+        if not (folder.exists() or name.startswith(("/", ".", "~"))):
+            self._source, self._revision = name, commit(name, revision)
+            return {"name": name, "revision": self._revision}
+        check_folder(folder)
+        if revision:
+            raise ModelError(f"{folder} is a folder, so it has no revisions. Drop revision=.")
+        self._source, self._revision = str(folder), None
+        own_loop = self.trust_remote_code and decoding_fingerprint(folder)
+        return {"weights": fingerprint(folder), **({"own_loop": own_loop} if own_loop else {})}
+
+    def _locate_base_of(self, folder: Path) -> dict[str, Any]:
+        if self._adapter:
+            raise ModelError(f"{folder} is an adapter itself. Drop adapter=, or name a base model.")
+        self._adapter = adapter = Adapter(folder)
+        self._processor_folder = folder if adapter.has_processor else None
+        mend = f"Name its base model yourself, and add --model-arg adapter={folder}."
+        if not (base := adapter.config.base_model_name_or_path):
+            raise ModelError(f"The adapter in {folder} does not say what it was trained on. {mend}")
+        try:
+            return self._locate(base, self._options.revision or adapter.config.revision)
+        except ModelError as error:
+            raise ModelError(f"{folder} is an adapter of {base}. {error} Or: {mend}") from error
+
+    def _read(self, kind: Any, folder: Path | None = None, **arguments: Any) -> Any:
+        source, revision = (str(folder), None) if folder else (self._source, self._revision)
         try:
             return kind.from_pretrained(
-                self._source,
-                revision=self._revision,
-                trust_remote_code=self._options.trust_remote_code,
-                **arguments,
+                source, revision=revision, trust_remote_code=self.trust_remote_code, **arguments
             )
         except torch.OutOfMemoryError:
             raise
@@ -88,32 +124,29 @@ class Checkpoint:
                 mend = "Check its files and the model arguments, or upgrade transformers."
             raise ModelError(f"Cannot load {self.name}: {describe(error)} {mend}") from error
 
-    def load_model(self) -> Any:
-        """The model with its weights and its adapter, ready to answer."""
+    def _adapted(self, model: Any) -> Any:
+        if self._adapter:
+            self._adapter.apply(model)
+        return model.eval()
+
+    def _load_base(self) -> Any:
         options = self._options
-        model = self._load(options.device_map or self.device)
+        model = self._load(options.device_map or self._device)
         if model is None and options.device == "auto" and not options.device_map:
             log.warning("%s does not fit on one device, so it is spread over all.", self.name)
-            gc.collect()
-            torch.cuda.empty_cache()
             model = self._load("auto")
         if model is None:
             raise ModelError(
                 f"{self.name} does not fit in memory as {self._dtype}. "
                 "Try --model-arg device_map=auto, or a smaller dtype."
             )
-        return (_adapted(model, options.adapter) if options.adapter else model).eval()
+        return model
 
     def _load(self, device_map: Any) -> Any:
-        logging = transformers.utils.logging
-        bars = logging.is_progress_bar_enabled()
-        # A download can take many minutes, and then its bar is the only sign of life.
-        if bars and not self._must_download():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                logging.disable_progress_bar()
+        if self._device.type != "cpu":
+            release_memory()  # of an earlier model, or of an attempt that did not fit
         try:
-            model, report = self.read(
+            model, report = self._read(
                 self._model_class,
                 config=self.config,
                 dtype=self._dtype,
@@ -123,9 +156,6 @@ class Checkpoint:
             )
         except torch.OutOfMemoryError:
             return None
-        finally:
-            if bars:
-                logging.enable_progress_bar()
         if report["missing_keys"]:
             raise ModelError(
                 f"{self.name} has no weights for {some(sorted(report['missing_keys']))}, so they "
@@ -133,14 +163,8 @@ class Checkpoint:
             )
         return model
 
-    def _must_download(self) -> bool:
-        if self._revision is None:
-            return False
-        config = cached_file(self._source, "config.json", revision=self._revision)
-        return not _has_weights(Path(config).parent)
-
     def _find_model_class(self) -> Any:
-        own_code = getattr(self.config, "auto_map", {}) if self._options.trust_remote_code else {}
+        own_code = getattr(self.config, "auto_map", {}) if self.trust_remote_code else {}
         for name, configs in _MODEL_CLASSES.items():
             if name in own_code or type(self.config) in configs:
                 return getattr(transformers, name)
@@ -148,89 +172,3 @@ class Checkpoint:
             f"{self.name} is a {self.config.model_type} model, which transformers lists neither as "
             "image-text-to-text nor as a causal language model. Wrap it as py:MODULE:CALLABLE."
         )
-
-
-def _commit(name: str, revision: str | None) -> str:
-    try:
-        config = cached_file(name, "config.json", revision=revision)
-    except (OSError, ValueError) as error:
-        at = f" at revision {revision}" if revision else ""
-        at_hand = [path.name.split("--", 1)[1] for path in Path(HF_HUB_CACHE).glob("models--*")]
-        near = get_close_matches(name, [known.replace("--", "/") for known in at_hand], 1, 0.8)
-        hint = f"Did you mean {near[0]!r}? " if near and near != [name] else ""
-        raise ModelError(
-            f"Cannot find the model {name!r}{at}: it is not a folder, and the Hugging Face Hub did "
-            f"not give its config.json ({describe(error.__cause__ or error)}). "
-            f"{hint}Check the spelling and the network; a gated model needs `hf auth login`."
-        ) from error
-    return Path(config).parent.name  # the cache keeps each commit's files in a folder of its name
-
-
-def _check_folder(folder: Path, options: Options) -> None:
-    if not folder.is_dir():
-        raise ModelError(f"There is no model folder {folder}. Give a folder or a name on the Hub.")
-    if not (folder / "config.json").is_file():
-        mend = "Give the folder that save_pretrained wrote."
-        if (folder / "adapter_config.json").is_file():
-            mend = f"It is an adapter: name its base model, and add --model-arg adapter={folder}."
-        raise ModelError(f"{folder} has no config.json. {mend}")
-    if not _has_weights(folder):
-        raise ModelError(f"{folder} has no weights. Give the folder that save_pretrained wrote.")
-    if options.revision:
-        raise ModelError(f"{folder} is a folder, so it has no revisions. Drop revision=.")
-
-
-def _has_weights(folder: Path) -> bool:
-    return any(path.suffix in _WEIGHTS for path in _decisive_files(folder))
-
-
-def _decisive_files(folder: Path) -> list[Path]:
-    """The files that can change an answer."""
-    paths = [*folder.iterdir(), *folder.glob("*tokenizer/*"), *folder.glob("*templates/*")]
-    return sorted(
-        path
-        for path in paths
-        if path.suffix in _DECISIVE and path.is_file() and not path.name.startswith(_TRAINING_STATE)
-    )
-
-
-def _fingerprint(folder: Path) -> str:
-    files = _decisive_files(folder)
-    try:
-        with ThreadPoolExecutor() as pool:
-            contents = list(pool.map(file_digest, files))
-    except OSError as error:
-        raise ModelError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    return digest([path.relative_to(folder).as_posix() for path in files], contents)
-
-
-def _adapter_fingerprint(folder: Path) -> str:
-    if not (folder / "adapter_config.json").is_file() or not _has_weights(folder):
-        raise ModelError(
-            f"adapter={folder} is not a folder with adapter_config.json and weights. "
-            "Give the folder that peft's save_pretrained wrote."
-        )
-    try:
-        config = require("peft", "hf").PeftConfig.from_pretrained(str(folder))
-    except (ValueError, TypeError, KeyError) as error:
-        raise ModelError(f"Cannot read the adapter in {folder}: {describe(error)}") from error
-    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
-        raise ModelError(
-            f"The adapter in {folder} acts on the prompt, and only adapters of weights, such as "
-            "LoRA, are supported. Wrap the model as py:MODULE:CALLABLE."
-        )
-    return _fingerprint(folder)
-
-
-def _adapted(model: Any, folder: Path) -> Any:
-    """The same model with the adapter's layers inside it, unmerged, as it was trained."""
-    try:
-        wrapped = require("peft", "hf").PeftModel.from_pretrained(
-            model, str(folder), strict_adapter_check="error"
-        )
-    except Exception as error:
-        raise ModelError(
-            f"The adapter in {folder} does not fit this model: {describe(error)} "
-            "Name the model that it was trained on."
-        ) from error
-    return wrapped.get_base_model()

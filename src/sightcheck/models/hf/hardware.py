@@ -1,5 +1,8 @@
 """Where a model runs, in which precision, and how much memory is left there."""
 
+import gc
+from typing import Any
+
 import torch
 
 from sightcheck.core.errors import SightcheckError, require
@@ -27,17 +30,30 @@ def choose_dtype(wanted: str, stored: torch.dtype | None, device: torch.device) 
     if wanted != "auto":
         return wanted
     if device.type == "cpu":
-        fast = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        return "bfloat16" if fast and stored == torch.bfloat16 else "float32"
+        return "bfloat16" if _has_fast_bfloat16() and stored == torch.bfloat16 else "float32"
     if stored == torch.bfloat16:
         slow = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
         return "float16" if slow else "bfloat16"
     return "float16" if stored == torch.float16 else "float32"
 
 
+def _has_fast_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_tile")))
+    older = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    return any(getattr(torch.cpu, name)() for name in older if hasattr(torch.cpu, name))
+
+
+def upload(values: Any, device: torch.device) -> torch.Tensor:
+    """An array or a list as a tensor, without waiting for what the device is doing."""
+    # On MPS, such a copy may read its source after it has been freed.
+    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
+
+
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + idle
     return int(require("psutil", "hf").virtual_memory().available)
 
 
@@ -47,3 +63,8 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, (MemoryError, torch.OutOfMemoryError)) or (
         isinstance(error, RuntimeError) and any(phrase in str(error).lower() for phrase in phrases)
     )
+
+
+def release_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()

@@ -1,11 +1,13 @@
 """Reusing a method's result for equal arguments, which is exact whatever the architecture."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+
+M = TypeVar("M")
 
 
 class Memo:
@@ -17,21 +19,24 @@ class Memo:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         for arguments, result in self.computed:
-            if _equal(arguments, (args, kwargs)):
+            if equal(arguments, (args, kwargs)):
                 return self._copy(result)
         result = self._method(*args, **kwargs)
         self.computed.append(((args, kwargs), result))
         return self._copy(result)
 
 
+def remembering(owner: Any, name: str, copy: Callable[[Any], Any]) -> AbstractContextManager[Memo]:
+    return replacing(owner, name, Memo(getattr(owner, name), copy))
+
+
 @contextmanager
-def remembering(owner: Any, name: str, copy: Callable[[Any], Any]) -> Iterator[Memo]:
-    """Put a Memo in the place of one object's method."""
+def replacing(owner: Any, name: str, method: M) -> Iterator[M]:
+    """Put another in the place of one object's method."""
     own = vars(owner).get(name)  # accelerate wraps `forward` in the same way
-    memo = Memo(getattr(owner, name), copy)
-    setattr(owner, name, memo)
+    setattr(owner, name, method)
     try:
-        yield memo
+        yield method
     finally:
         if own is None:
             delattr(owner, name)
@@ -39,7 +44,7 @@ def remembering(owner: Any, name: str, copy: Callable[[Any], Any]) -> Iterator[M
             setattr(owner, name, own)
 
 
-def _equal(one: Any, other: Any) -> bool:
+def equal(one: Any, other: Any) -> bool:
     if one is other:
         return True
     if type(one) is not type(other):
@@ -49,7 +54,7 @@ def _equal(one: Any, other: Any) -> bool:
     if isinstance(one, np.ndarray):
         return np.array_equal(one, other)
     if isinstance(one, Mapping):
-        return set(one) == set(other) and all(_equal(one[key], other[key]) for key in one)
+        return set(one) == set(other) and all(equal(one[key], other[key]) for key in one)
     if isinstance(one, (list, tuple)):
-        return len(one) == len(other) and all(map(_equal, one, other))
+        return len(one) == len(other) and all(map(equal, one, other))
     return bool(one == other)

@@ -33,6 +33,7 @@ class Options:
     share: bool = setting(True, "false makes one ordinary generate call per item")
     batch_size: int | None = setting(None, "the most answers written at once; automatic if unset")
     adapter: Path | None = setting(None, "the folder of a LoRA adapter")
+    pad_to_square: bool = setting(False, "pad each image with the mean colour, as LLaVA-1.5 does")
     revision: str | None = setting(None, "a branch, tag or commit on the Hub")
     trust_remote_code: bool = setting(False, "run the checkpoint's own Python code")
     attn_implementation: str | None = setting(None, "such as eager, sdpa or flash_attention_2")

@@ -2,51 +2,91 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Any
 
 import torch
-from transformers import LogitsProcessorList, StoppingCriteriaList, StopStringCriteria
 
-from sightcheck.core.errors import ModelError
+from sightcheck.core.errors import ModelError, log
+from sightcheck.core.hashing import digest
 from sightcheck.core.media import Picture
-from sightcheck.core.model import Finish, Reply, Request
-from sightcheck.models.hf.checkpoint import Checkpoint, describe
+from sightcheck.core.model import ModelSpec, Reply, Request
+from sightcheck.models.hf.decoding import Decoding
 from sightcheck.models.hf.hardware import is_out_of_memory
+from sightcheck.models.hf.labels import Labels
+from sightcheck.models.hf.media import Medium
 from sightcheck.models.hf.memo import remembering
-from sightcheck.models.hf.prompts import Medium, Prompter
-from sightcheck.models.hf.schema import FollowSchema, Vocabulary
+from sightcheck.models.hf.options import split_arguments
+from sightcheck.models.hf.origin import Origin, describe
+from sightcheck.models.hf.prompts import Prompter
+from sightcheck.models.hf.reasoning import Reasoning
+from sightcheck.models.hf.schema import grammar_tokenizer
+
+PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What `generate` would start its loop with."""
+
+    model: Any  # the part that writes
+    ids: torch.Tensor
+    processors: list[Any]  # of logits, with `constraints_go_here` among them
+    samples: bool
+    arguments: dict[str, Any]
+
+
+def constraints_go_here(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+    """Marks where `generate` puts its caller's processors: after penalties, before sampling."""
+    return scores
+
+
+class _HandedOver(Exception):
+    """Leaves `generate` without passing through what a model does with its result."""
+
+
+def _hand_over(
+    model: Any,
+    input_ids: torch.Tensor,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    **model_kwargs: Any,
+) -> None:
+    samples = bool(generation_config.do_sample)
+    raise _HandedOver(Prepared(model, input_ids, [*logits_processor], samples, model_kwargs))
 
 
 class Runner:
     def __init__(
         self,
-        checkpoint: Checkpoint,
+        origin: Origin,
         prompter: Prompter,
-        decoding: Mapping[str, Any],
+        spec: ModelSpec,
+        decoding: Decoding,
         work: Counter[str],
     ) -> None:
-        self.model = checkpoint.load_model()
-        self.name = checkpoint.name
+        self.model, self.name, self.work = origin.model(), origin.name, work
         self.text_config = self.model.config.get_text_config(decoder=True)
-        self._prompter, self._work = prompter, work
-        self._decoding = dict(decoding)
-        if "custom_generate" in decoding:
-            self._decoding["trust_remote_code"] = checkpoint.trust_remote_code
-        ends = self.setting("eos_token_id")
-        if ends is None:
-            ends = self._decoding["eos_token_id"] = prompter.tokenizer.eos_token_id
-        self._ends: list[int] = [] if ends is None else torch.tensor(ends).flatten().tolist()
-        if stops := self.setting("stop_strings"):
-            # Built once: `generate` would scan the whole vocabulary at every call.
-            criteria = StoppingCriteriaList([StopStringCriteria(prompter.tokenizer, stops)])
-            self._decoding.update(stop_strings=None, stopping_criteria=criteria)
+        self.reasoning = Reasoning(prompter.tokenizer)
+        self.labels = cache(partial(Labels, tokenizer=prompter.tokenizer))
+        self._origin, self._prompter, self._spec = origin, prompter, spec
+        self._decodings = {digest(spec.args, spec.decoder): self._fitted(decoding)}
+        self._warned: set[str] = set()
 
-    def setting(self, name: str) -> Any:
-        """A setting of `generate`: the user's, or else the checkpoint's."""
-        return self._decoding.get(name, getattr(self.model.generation_config, name, None))
+    def decoding(self, request: Request) -> Decoding:
+        spec = request.spec or self._spec
+        if (key := digest(spec.args, spec.decoder)) not in self._decodings:
+            *_, arguments = split_arguments(spec.args)
+            self._decodings[key] = self._fitted(Decoding(arguments, spec.decoder))
+        return self._decodings[key]
+
+    @cached_property
+    def grammar_tokenizer(self) -> Any:
+        return grammar_tokenizer(self._prompter.tokenizer)
 
     @contextmanager
     def preprocessing_once(self) -> Iterator[None]:
@@ -55,8 +95,14 @@ class Runner:
                 stack.enter_context(remembering(part, "preprocess", copy.copy))
             yield
 
-    def encode(self, medium: Medium, request: Request) -> dict[str, Any]:
-        inputs = dict(self._prompter.encode(medium, request.prompt))
+    def encode(self, medium: Medium, prompt: str, think: bool) -> dict[str, Any]:
+        """Without `think`, the prompt ends where the answer starts, whatever the template."""
+        inputs = self._prompter.encode(medium, prompt, think)
+        if not think and (opening := self.reasoning.opening(inputs["input_ids"][0].tolist())):
+            more = torch.tensor([self.reasoning.closing(opening)])
+            for name in inputs.keys() & PER_TOKEN:
+                values = more if name == "input_ids" else inputs[name][:, -1:].expand_as(more)
+                inputs[name] = torch.cat([inputs[name], values], 1)
         length = inputs["input_ids"].shape[1]
         context = getattr(self.text_config, "max_position_embeddings", None)
         rope = getattr(self.text_config, "rope_parameters", None) or {}
@@ -76,31 +122,28 @@ class Runner:
 
         return {name: move(value) for name, value in inputs.items()}
 
-    def generate(self, inputs: Mapping[str, Any], request: Request, **more: Any) -> Any:
-        arguments = {**self._decoding, "return_dict_in_generate": False, **more}
-        if request.schema is not None:
-            follow = FollowSchema(request.schema, self._vocabulary, request.max_new_tokens)
-            arguments["logits_processor"] = LogitsProcessorList([follow])
-        return self.model.generate(
-            **self.to_device(inputs), max_new_tokens=request.max_new_tokens, **arguments
-        )
+    def generate(self, inputs: Mapping[str, Any], limit: int, **arguments: Any) -> Any:
+        model = self.model
+        if hasattr(model, "qformer") and "pixel_values" not in inputs:
+            model = model.language_model  # InstructBLIP itself demands an image
+        return model.generate(**self.to_device(inputs), max_new_tokens=limit, **arguments)
+
+    def prepare(self, inputs: Mapping[str, Any], limit: int, decoding: Decoding) -> Prepared:
+        """`generate` sets everything up as usual, so penalties and positions are its very own."""
+        # Labels are scored from the model's logits, whichever loop then writes the answer.
+        usual = {"num_beams": 1, "use_cache": True}
+        arguments = {**(usual if decoding.obstacle else decoding.arguments)}
+        arguments.update(custom_generate=_hand_over, logits_processor=[constraints_go_here])
+        try:
+            self.generate(inputs, limit, **arguments)
+        except _HandedOver as handed:
+            prepared: Prepared = handed.args[0]
+            return prepared
+        raise ValueError("this model's generate method does not let another loop take over")
 
     def count_encoding(self, medium: Medium) -> None:
         if medium is not None:
-            self._work["image encodings" if isinstance(medium, Picture) else "clip encodings"] += 1
-
-    def reply(self, request: Request, prompt_length: int, tokens: Sequence[int]) -> Reply:
-        self._work["generations"] += 1
-        ended = bool(tokens) and tokens[-1] in self._ends
-        text = self._prompter.tokenizer.decode(
-            tokens[:-1] if ended else tokens,
-            skip_special_tokens=True,
-            clean_up_tokenization_spaces=False,
-        ).strip()
-        finish: Finish = "ok" if text else "empty"
-        if not ended and len(tokens) >= request.max_new_tokens:
-            finish = "cut_off"
-        return Reply(request.key, text, finish, None, self.name, prompt_length, len(tokens))
+            self.work["image encodings" if isinstance(medium, Picture) else "clip encodings"] += 1
 
     def failure(self, request: Request, error: Exception) -> Reply:
         reason = f"{type(error).__name__}: {describe(error)}"
@@ -109,6 +152,22 @@ class Runner:
             raise ModelError(f"{self.name} stopped: {reason} Run the same command again to resume.")
         return Reply(request.key, finish="failed", error=reason, served_by=self.name)
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._prompter.tokenizer, self._ends)
+    def warn_once(self, message: str, topic: str | None = None) -> None:
+        if (topic or message) not in self._warned:
+            self._warned.add(topic or message)
+            log.warning("%s", message)
+
+    def warn_of_idle_decoders(self) -> None:
+        for key, decoding in self._decodings.items():
+            if decoding.decoder and decoding.answered and not decoding.changed:
+                given = decoding.decoder.identity["arguments"].items()
+                name = " ".join([decoding.decoder.name, *(f"{k}={v}" for k, v in given)])
+                self.warn_once(
+                    f"The decoder {name} changed no answer: all {decoding.answered:,} are what "
+                    f"{self.name} says without it.",
+                    key,
+                )
+
+    def _fitted(self, decoding: Decoding) -> Decoding:
+        decoding.fit(self.model, self._prompter.tokenizer, self._origin.trust_remote_code)
+        return decoding

@@ -1,114 +1,101 @@
-"""Decoding that can only spell a flat JSON object of a given schema."""
+"""Holding a reply to a JSON schema, through llguidance."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 
-_TEXT = r'[^"\\\x00-\x1f]*'  # what a JSON string holds without escapes
+from sightcheck.core.errors import require
+from sightcheck.models.hf.constraints import Constraint
 
-# A stretch of the reply: one of these spellings, or (None) the inside of a free string.
-_Piece = tuple[str, ...] | None
-
-
-class Vocabulary:
-    """What each token adds to a text."""
-
-    def __init__(self, tokenizer: Any, ends: Sequence[int]) -> None:
-        # Decoded after another token, since some tokenizers drop the space that starts a text.
-        anchor = tokenizer.encode("a", add_special_tokens=False)
-        pairs = [anchor, *([*anchor, token] for token in range(len(tokenizer)))]
-        start, *texts = tokenizer.batch_decode(
-            pairs, skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
-        self.ends = list(ends)
-        self.texts = {token: text[len(start) :] for token, text in enumerate(texts)}
-        spoken = {t: text for t, text in self.texts.items() if text and t not in self.ends}
-        self._tokens = {text: token for token, text in spoken.items()}
-        self._quoting = {token: text for token, text in spoken.items() if '"' in text}
-        self.inside_string = torch.tensor([t for t in spoken if re.fullmatch(_TEXT, spoken[t])])
-
-    def first(self, text: str) -> int:
-        """The longest token that starts the text."""
-        for length in range(len(text), 0, -1):
-            if text[:length] in self._tokens:
-                return self._tokens[text[:length]]
-        raise ValueError(f"the model has no token for {text[0]!r}, so it cannot reply in JSON")
-
-    def count(self, text: str) -> int:
-        return 1 + self.count(text[len(self.texts[self.first(text)]) :]) if text else 0
-
-    def closing(self, ending: str) -> list[int]:
-        """The tokens that close a string, perhaps after some text, and go on as `ending` does."""
-        return [
-            token
-            for token, text in self._quoting.items()
-            if ending.startswith(re.sub(_TEXT, "", text, count=1))
-        ]
+# Free white space would let a model spend all its tokens on it.
+_LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_ALLOWED = 200  # in llguidance's mask of one byte for each token
+_SPARE = 8  # tokens, since a model may choose longer values than the shortest ending has
 
 
-class FollowSchema:
-    """A logits processor. It reads its state from the tokens, so it works under beam search too."""
-
-    def __init__(self, schema: Mapping[str, Any], vocabulary: Vocabulary, limit: int) -> None:
-        self._pieces = _pieces(schema)
-        self._vocabulary, self._limit = vocabulary, limit
-        self._prompt_length: int | None = None
-
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        if self._prompt_length is None:
-            self._prompt_length = input_ids.shape[1]
-        # The schema outranks rules such as no_repeat_ngram_size, which could leave no token.
-        scores = scores.clamp(min=-1e9)
-        kept = torch.full_like(scores, -torch.inf)
-        for row, tokens in enumerate(input_ids[:, self._prompt_length :].tolist()):
-            allowed, instead_of_ending = self._next(tokens)
-            allowed = allowed[allowed < scores.shape[1]].to(scores.device)
-            kept[row, allowed] = scores[row, allowed]
-            if instead_of_ending is not None:
-                # A model that wants to stop inside a string closes it, rather than rambling on.
-                wishes = [instead_of_ending, *self._vocabulary.ends]
-                kept[row, instead_of_ending] = scores[row, wishes].max()
-        return kept
-
-    def _next(self, tokens: Sequence[int]) -> tuple[torch.Tensor, int | None]:
-        """The tokens that may follow, and the one that closes the string if one is open."""
-        words = self._vocabulary
-        rest = "".join(words.texts.get(token, "") for token in tokens)
-        for index, piece in enumerate(self._pieces):
-            if piece is None and '"' in rest:
-                rest = rest[rest.index('"') :]
-            elif piece is None:
-                later = [spellings for spellings in self._pieces[index + 1 :] if spellings]
-                ending = later[0][0]
-                # One spare token a piece, since the model may split it less tightly than we do.
-                needed = sum(max(map(words.count, spellings)) + 1 for spellings in later)
-                if len(tokens) + needed + 1 >= self._limit:
-                    return torch.tensor([words.first(ending)]), None
-                closing = torch.tensor(words.closing(ending), dtype=torch.long)
-                return torch.cat([words.inside_string, closing]), words.first(ending)
-            elif spelled := next(filter(rest.startswith, piece), None):
-                rest = rest[len(spelled) :]
-            elif begun := [text[len(rest) :] for text in piece if text.startswith(rest)]:
-                return torch.tensor([words.first(text) for text in begun]), None
-            else:
-                break  # a beam that had no allowed token left to take
-        return torch.tensor(words.ends, dtype=torch.long), None
+def grammar_tokenizer(tokenizer: Any) -> Any:
+    """What each token adds to a text, in llguidance's form."""
+    llguidance = require("llguidance", "hf")
+    try:
+        return require("llguidance.hf", "hf").from_tokenizer(tokenizer)
+    except ValueError:  # it reads only tokenizers that can spell every byte
+        pass
+    # Decoded after another token, since some tokenizers drop the space that starts a text.
+    anchor = tokenizer.encode("a", add_special_tokens=False)
+    start, *texts = tokenizer.batch_decode(
+        [anchor, *([*anchor, token] for token in range(len(tokenizer)))],
+        skip_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+    )
+    return llguidance.LLTokenizer(_Spelled(tokenizer, [text[len(start) :] for text in texts]))
 
 
-def _pieces(schema: Mapping[str, Any]) -> list[_Piece]:
-    """Pieces end where tokens usually do, and no spelling starts another of the same piece."""
-    pieces: list[_Piece] = []
-    fields = schema["properties"]
-    for index, (name, field) in enumerate(fields.items()):
-        before = f"{' ' if index else '{'}{json.dumps(name)}: "
-        after = "}" if index == len(fields) - 1 else ","
-        if "enum" in field:
-            pieces.append(tuple(before + json.dumps(value) + after for value in field["enum"]))
-        elif field.get("type") == "string":
-            pieces += [(f'{before}"',), None, (f'"{after}',)]
-        else:
-            raise ValueError(f"the schema's field {name!r} is neither a choice nor a string")
-    return pieces
+class _Spelled:
+    is_tokenizer_wrapper = True
+    bos_token_id = None
+
+    def __init__(self, tokenizer: Any, texts: Sequence[str]) -> None:
+        self._tokenizer, self.eos_token_id = tokenizer, tokenizer.eos_token_id
+        self.special_token_ids = [token for token, text in enumerate(texts) if not text]
+        self.tokens = [(text or f"<{token}>").encode() for token, text in enumerate(texts)]
+
+    def __call__(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+
+class FollowSchema(Constraint):
+    def __init__(self, schema: Mapping[str, Any], words: Any, limit: int) -> None:
+        matcher = require("llguidance", "hf").LLMatcher
+        grammar = matcher.grammar_from_json_schema(json.dumps(schema), overrides=_LAYOUT)
+        self._start = matcher(words, grammar, log_level=0)
+        if self._start.is_error():
+            raise ValueError(f"the schema cannot be followed: {self._start.get_error()}")
+        self._words, self._limit = words, limit
+        self._quote, self._filler = words.greedy_tokenize('"'), words.greedy_tokenize("~")
+        self._closers = [words.greedy_tokenize(mark)[0] for mark in '"}],']
+        self._matcher, self._consumed = self._start.deep_copy(), list[int]()
+
+    def allowed(self, tokens: Sequence[int], ends: Sequence[int]) -> NDArray[np.intp]:
+        matcher = self._after(tokens)
+        if matcher.is_stopped():  # complete, or a beam that had no allowed token left to take
+            return np.array(ends, np.intp)
+        in_free_text = self.instead_of_ending(tokens) is not None
+        if in_free_text and len(tokens) + self._bytes_to_end(matcher) + _SPARE >= self._limit:
+            return np.array(self._quote, np.intp)
+        allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
+        allowed = np.setdiff1d(allowed, [self._words.eos_token, *ends], assume_unique=True)
+        return np.append(allowed, np.array(ends, np.intp)) if matcher.is_accepting() else allowed
+
+    def instead_of_ending(self, tokens: Sequence[int]) -> int | None:
+        """Inside free text, a model that wants to stop closes it, rather than rambling on."""
+        matcher = self._after(tokens)
+        is_free = matcher.validate_tokens(self._filler) and matcher.validate_tokens(self._quote)
+        return int(self._quote[0]) if is_free else None
+
+    def read(self, tokens: Sequence[int]) -> str | None:
+        matcher = self._after(tokens)
+        complete = matcher.is_accepting() and not matcher.is_error()
+        return str(self._words.decode_str(list(tokens))) if complete else None
+
+    def _after(self, tokens: Sequence[int]) -> Any:
+        if tokens[: len(self._consumed)] != self._consumed:
+            self._matcher, self._consumed = self._start.deep_copy(), []
+        if fresh := list(tokens[len(self._consumed) :]):
+            self._matcher.consume_tokens(fresh)
+            self._consumed += fresh
+        return self._matcher
+
+    def _bytes_to_end(self, matcher: Any) -> int:
+        """The length of a short way to complete the reply, which takes no more tokens than that."""
+        matcher, length = matcher.deep_copy(), 0
+        while not matcher.is_stopped() and not matcher.is_accepting() and length < self._limit:
+            closers = (token for token in self._closers if matcher.validate_tokens([token]))
+            token = next(closers, None)
+            if token is None:
+                token = matcher.compute_logit_bias().index(_ALLOWED)
+            matcher.consume_token(token)
+            length += len(self._words.decode_bytes([token]))
+        return length

@@ -1,0 +1,84 @@
+"""How one condition chooses its tokens: the arguments of `generate`, and perhaps a decoder."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import torch
+from transformers import StoppingCriteriaList, StopStringCriteria
+
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.model import DecoderSpec
+from sightcheck.core.settings import expand
+from sightcheck.models.decoders import LoadedDecoder
+from sightcheck.models.hf.folders import decoding_fingerprint
+from sightcheck.models.hf.hub import commit
+
+# Settings of `generate` that need its own loop, each with the values that do not.
+_NEUTRAL: dict[str, tuple[Any, ...]] = {
+    "assistant_early_exit": (),
+    "cache_implementation": ("dynamic", "hybrid"),
+    "constraints": (),
+    "custom_generate": (),
+    "dola_layers": (),
+    "force_words_ids": (),
+    "guidance_scale": (1,),
+    "max_time": (),
+    "num_beams": (1,),
+    "penalty_alpha": (0,),
+    "prefill_chunk_size": (),
+    "prompt_lookup_num_tokens": (),
+    "token_healing": (False,),
+    "use_mtp": (False,),
+}
+
+
+class Decoding:
+    def __init__(self, arguments: Mapping[str, Any], decoder: DecoderSpec | None) -> None:
+        self.arguments = dict(arguments)
+        self.identity: dict[str, Any] = {"generate": dict(arguments)}
+        self.decoder = LoadedDecoder(decoder) if decoder else None
+        if self.decoder:
+            self.identity["decoder"] = self.decoder.identity
+        if loop := arguments.get("custom_generate"):
+            self.identity["custom_generate"] = _version_of(str(loop))
+        self.ends: list[int] = []
+        self.stop_strings: Any = None
+        self.obstacle: str | None = None  # why only transformers' own loop will do
+        self._look_for_obstacle(arguments)
+        self.answered, self.changed = 0, False  # by the decoder: how many, and whether any
+
+    def fit(self, model: Any, tokenizer: Any, trust_remote_code: bool) -> None:
+        """Complete the user's arguments with the loaded model's."""
+        arguments = self.arguments
+        settings = {**vars(model.generation_config), **self.identity["generate"]}
+        if isinstance(vars(model).get("generate"), partial):  # it came with a loop of its own
+            settings["custom_generate"] = model.name_or_path
+        self._look_for_obstacle(settings)
+        # Many fine-tunes are saved with the cache off, as training left it.
+        arguments.update(use_cache=True, return_dict_in_generate=False)
+        if "custom_generate" in arguments:
+            arguments["trust_remote_code"] = trust_remote_code
+        if (ends := settings.get("eos_token_id")) is None:
+            ends = arguments["eos_token_id"] = tokenizer.eos_token_id
+        self.ends = [] if ends is None else torch.tensor(ends).flatten().tolist()
+        if stops := settings.get("stop_strings"):
+            # Built once: `generate` would scan the whole vocabulary at every call.
+            self.stop_strings = StoppingCriteriaList([StopStringCriteria(tokenizer, stops)])
+            arguments.update(stop_strings=None, stopping_criteria=self.stop_strings)
+
+    def _look_for_obstacle(self, settings: Mapping[str, Any]) -> None:
+        for name, neutral in _NEUTRAL.items():
+            if settings.get(name) not in (None, *neutral):
+                self.obstacle = f"{name}={settings[name]} needs transformers' own decoding loop"
+                if self.decoder:
+                    raise SightcheckError(f"{self.obstacle}, so it cannot go with a decoder.")
+                return
+
+
+def _version_of(loop: str) -> str:
+    if not expand(loop).is_dir():
+        return commit(loop, None, "custom_generate/generate.py")
+    if (found := decoding_fingerprint(expand(loop))) is None:
+        raise SightcheckError(f"custom_generate={loop} has no file custom_generate/generate.py.")
+    return found

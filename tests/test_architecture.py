@@ -2,6 +2,9 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
+from sightcheck.core.plugins import benchmark_classes
 from support import world
 from support.command import start, write_rows
 
@@ -23,8 +26,38 @@ def test_imports_flow_as_the_manual_says():
             assert imported <= may_import, file
 
 
-def test_a_third_party_benchmark_plugs_in(tmp_path):
-    (tmp_path / "colours.py").write_text((ROOT / "examples/colours.py").read_text())
+def test_no_lower_or_shared_package_names_a_benchmark():
+    words = {"rating", "choice"}  # in prose these are plain words, and in quotes they are names
+    names = {name for kind in benchmark_classes() for name in (kind.name, kind.title.lower())}
+    named = re.compile(
+        rf"(?<![a-z])({'|'.join(map(re.escape, names - words))})(?![a-z])|\"({'|'.join(words)})\"",
+        re.IGNORECASE,
+    )
+    shared = {
+        "core",
+        "files",
+        "metrics",
+        "models",
+        "engine",
+        "scoring",
+        "report",
+        "workflow",
+        "cli",
+    }
+    files = (f for package in shared for f in (ROOT / "src/sightcheck" / package).rglob("*.*"))
+    found = [
+        f"{file.relative_to(ROOT)}: {line.strip()}"
+        for file in files
+        if file.suffix != ".pyc"
+        for line in file.read_text().splitlines()
+        if named.search(line)
+    ]
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("plugin", ["examples/colours.py", "tests/release/colours.py"])
+def test_a_third_party_benchmark_plugs_in(tmp_path, plugin):
+    (tmp_path / "colours.py").write_text((ROOT / plugin).read_text())
     (info := tmp_path / "colours-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: colours\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[sightcheck.benchmarks]\ncolours = colours:Colours\n")
@@ -36,3 +69,6 @@ def test_a_third_party_benchmark_plugs_in(tmp_path):
             out, err = process.communicate()
         assert process.returncode == 0, err
         assert json.loads(out)["metrics"]["accuracy"]["value"] == 50
+    with start("data", "status", "colours", cwd=tmp_path) as process:
+        assert "missing" in process.communicate()[0]
+    assert process.returncode == 0

@@ -10,7 +10,7 @@ from uuid import uuid4
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.model import AnswerBy, Live
-from sightcheck.core.result import Comparison, Result
+from sightcheck.core.result import Comparison, Outcome, Result
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import (
     Location,
@@ -22,7 +22,7 @@ from sightcheck.workflow.choices import (
 )
 from sightcheck.workflow.compare import Scored, compare_given
 from sightcheck.workflow.run import Answering, run_models
-from sightcheck.workflow.score import score_answers
+from sightcheck.workflow.score import mark_rows, score_answers
 
 Answers = Location | Iterable[Mapping[str, Any]]
 
@@ -58,6 +58,10 @@ class Scorer:
         source = Path(answers) if isinstance(answers, str | PathLike) else answers
         folder = Path(out) if out else None
         return score_answers(self._benchmark, source, self._judge, folder, folder is not None)
+
+    def marks(self, rows: Iterable[Mapping[str, Any]]) -> list[Outcome]:
+        """One outcome for each row, in order. An item may be answered any number of times."""
+        return mark_rows(self._benchmark, rows, self._judge)
 
 
 def score(

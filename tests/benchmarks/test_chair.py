@@ -30,7 +30,7 @@ def objects(tmp_path):
 def test_every_metric(objects):
     result = score("chair", CAPTIONS, data=objects)
     wanted = {"chair_s": 50, "chair_i": 40, "chair_sentences": 100 / 3, "recall": 75, "length": 7}
-    assert values(result) == pytest.approx(wanted)
+    assert values(result) == pytest.approx(wanted | {"precision": 75, "f1": 75})
     assert result.items[0].parsed == ["cat", "bus", "dog", "dog"]
     assert "cut_off" in result.skipped
 
@@ -98,11 +98,14 @@ def test_a_pickle_runs_no_code(tmp_path):
 def test_own_classes(tmp_path):
     (tmp_path / "truth.csv").write_text('image,objects\n1.jpg,"Forklift, crate"\n')
     rows = [{"image": "1.jpg", "caption": "Two lift trucks, a pallet and no crates."}]
-    with pytest.raises(SightcheckError, match=r"'Forklift'.*--synonyms"):
-        score("chair", rows, data=tmp_path / "truth.csv")
+    alone = [{"image": "1.jpg", "caption": "Two forklifts, a dog and no crates."}]
+    assert score("chair", alone, data=tmp_path / "truth.csv").items[0].parsed == ["forklift", "dog"]
     (tmp_path / "words.txt").write_text("forklift,lift truck\n\npallet\ncrate, box\n")
     result = score("chair", rows, data=tmp_path / "truth.csv", synonyms=tmp_path / "words.txt")
     assert (result.items[0].parsed, values(result)["chair_i"]) == (["forklift", "pallet"], 50)
+    rows[0]["caption"] += " A dog."
+    settings = {"data": tmp_path / "truth.csv", "synonyms": tmp_path / "words.txt", "extend": True}
+    assert score("chair", rows, **settings).items[0].parsed == ["forklift", "pallet", "dog"]
 
 
 def test_lmms_eval_logs_carry_their_truth():

@@ -39,7 +39,11 @@ def test_metrics_are_means_over_splits_and_f1_pooled_is_not():
             "recall": 0.75,
             "yes_ratio": 0.625,
             "f1_pooled": 4 / 7,
-        }
+            "false_yes_rate": 0.5,
+            "d_prime": (1.348980 - 0.967422) / 2,
+            "criterion": -0.967422 / 4,
+        },
+        abs=1e-6,
     )
 
 
@@ -234,12 +238,10 @@ def test_answers_that_echo_their_question_are_answers(data):
 def test_labels_are_not_silently_taken_for_answers(data):
     rows = [{"id": row["question_id"], "answer": row["text"]} for row in llava_answers()]
     assert "equal their labels" in score("pope", rows, data=data).warnings[0]
-    rows = [row | {"llm_reply": "Yes"} for row in rows]
-    with pytest.raises(SightcheckError, match="in answer or in llmreply"):
+    rows = [row | {"llava": "Yes"} for row in rows]
+    with pytest.raises(SightcheckError, match="in answer or in llava"):
         score("pope", rows, data=data)
-    assert (
-        values(score("pope", rows, data=data, fields={"prediction": "llm_reply"}))["yes_ratio"] == 1
-    )
+    assert values(score("pope", rows, data=data, fields={"prediction": "llava"}))["yes_ratio"] == 1
 
 
 def test_only_pope_s_splits_are_splits():

@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from sightcheck import SightcheckError
+from sightcheck.benchmarks.chair import Chair
 from sightcheck.core import limits
+from sightcheck.core.benchmark import Setup
 from sightcheck.core.download import Download
 from sightcheck.files import sources
 from sightcheck.files.download import fetch
@@ -137,7 +139,7 @@ def test_fetch_then_status_then_score_with_no_data_named(host, shared):
     host.files = {
         name: (shared / "chair" / name).read_bytes() for name in ("chair.pkl", "synonyms.txt")
     }
-    sources.obtain(sources.chair_synonyms())
+    sources.obtain(Chair(Setup()).synonyms())
     captions = shared / "chair/captions/llava-1.5_greedy.jsonl"
     assert "Fetching" in sightcheck("score", "chair", captions, "--json").err
 

@@ -6,7 +6,7 @@ import sys
 import nltk
 import pytest
 
-from sightcheck.files.annotations import read_annotations
+from sightcheck.benchmarks.kit.annotations import read_annotations
 from sightcheck.reading import published_yes_no as published
 from sightcheck.reading.clean import visible
 from sightcheck.reading.objects import ObjectReader

@@ -6,11 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from sightcheck.benchmarks.answers import read_answers
-from sightcheck.benchmarks.captioning import MAX_NEW_TOKENS, CaptionImages, CaptionSettings
-from sightcheck.benchmarks.joins import collect
-from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.benchmarks.answers import AnswerRow, read_answers
+from sightcheck.benchmarks.joins import checked, collect
+from sightcheck.benchmarks.kit.annotations import Annotations, read_annotations
+from sightcheck.benchmarks.kit.captions import Captions, CaptionSettings
+from sightcheck.core.benchmark import Answer, AnswerSource, Item, Mark, Marking
 from sightcheck.core.column import Column
+from sightcheck.core.detail import Detail
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.hashing import digest
@@ -19,7 +21,6 @@ from sightcheck.core.media import ImageFile
 from sightcheck.core.metric import Metric, mean
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
-from sightcheck.files.annotations import Annotations, read_annotations
 from sightcheck.files.folder import ANSWERS
 from sightcheck.files.text import read_text
 from sightcheck.reading.clean import visible
@@ -52,24 +53,36 @@ class RatingSettings(CaptionSettings):
     against: Path | None = setting(None, "another run's captions, to rate together in both orders")
 
 
-class Rating(Benchmark[RatingSettings]):
+class Rating(Captions[RatingSettings]):
     """A judge's rating of captions for accuracy, correctness and detail."""
 
     name, title, order = "rating", "Rating", 50
     suites = ("hallucination", "hallucination-all")
     tables = {"main": [Column(name, name[0].upper(), about=name) for name in CRITERIA]}
     Settings = RatingSettings
-    max_new_tokens = MAX_NEW_TOKENS
+    answers_of = ("chair",)
+    rated = CRITERIA
     judging = "required"
     judge_sees_images = True
 
-    def load(self) -> Dataset:
-        return self._dataset(self._gallery.chosen())
+    @cached_property
+    def annotations(self) -> Annotations:
+        data = self.setup.data
+        return read_annotations(data, self.setup.fields) if data else Annotations()
 
-    def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
-        captions = self._captions(answers)
-        expected = self._gallery.expected(answers, _captioned_by(answers))
-        return self._dataset(list(dict.fromkeys([*captions, *expected]))), captions
+    def answer_rows(self, source: AnswerSource) -> list[AnswerRow]:
+        rows = super().answer_rows(source)
+        other = self.answers_of[0]
+        if isinstance(source, Path) and all(
+            (source / b / ANSWERS).is_file() for b in (other, self.name)
+        ):
+            theirs = {g.id: g.answer.text for g in read_answers(source, self.setup.fields, other)}
+            if any(theirs.get(given.id, given.answer.text) != given.answer.text for given in rows):
+                raise SightcheckError(
+                    f"{source} holds two different sets of captions. "
+                    f"Name {source / other} or {source / self.name}."
+                )
+        return rows
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         assert judge is not None  # judging is required
@@ -77,7 +90,7 @@ class Rating(Benchmark[RatingSettings]):
         return Marking(rate([(item, answer.text) for item, answer in answered], judge))
 
     def _rate_alone(self, captions: Sequence[tuple[Item, str]], judge: Judge) -> list[Mark]:
-        asked = {i.id: self._inquiry(i, [text]) for i, text in captions if not _is_silent(text)}
+        asked = {i.id: self._request(i, [text]) for i, text in captions if not _is_silent(text)}
         verdicts = dict(zip(asked, judge.decide(list(asked.values())), strict=True))
         return [_mark_alone(verdicts.get(item.id)) for item, _ in captions]
 
@@ -85,7 +98,7 @@ class Rating(Benchmark[RatingSettings]):
         rivals = self._rivals_of([item for item, _ in captions])
         pairs = [(item, [text, rivals[item.id]]) for item, text in captions]
         verdicts = judge.decide(
-            [self._inquiry(item, texts[::order]) for item, texts in pairs for order in (1, -1)]
+            [self._request(item, texts[::order]) for item, texts in pairs for order in (1, -1)]
         )
         both = zip(pairs, verdicts[::2], verdicts[1::2], strict=True)
         return [_mark_pair(ours, theirs, a, b) for (_, (ours, theirs)), a, b in both]
@@ -123,14 +136,9 @@ class Rating(Benchmark[RatingSettings]):
         return RUBRIC if self.settings.rubric is None else read_text(self.settings.rubric).strip()
 
     @cached_property
-    def _gallery(self) -> CaptionImages:
-        data = self.setup.data
-        known = read_annotations(data, self.setup.fields) if data else Annotations()
-        return CaptionImages(self.setup, self.settings, known)
-
-    @cached_property
     def _rivals(self) -> dict[str, str]:
-        captions = self._captions(self.settings.against) if self.settings.against else {}
+        rows = self.answer_rows(self.settings.against) if self.settings.against else []
+        captions = collect(checked((pair for pair in self.locate(rows) if pair[0]), self.fits))
         return {key: answer.text for key, answer in captions.items() if answer.finish != "failed"}
 
     def _rivals_of(self, items: Sequence[Item]) -> dict[str, str]:
@@ -141,29 +149,7 @@ class Rating(Benchmark[RatingSettings]):
             )
         return {item.id: self._rivals[item.id] for item in items}
 
-    def _dataset(self, keys: Sequence[str]) -> Dataset:
-        return Dataset([self._gallery.item(key) for key in keys])
-
-    def _captions(self, source: AnswerSource) -> dict[str, Answer]:
-        def read(benchmark: str) -> dict[str, Answer]:
-            rows = read_answers(source, self.setup.fields, benchmark)
-            return collect((self._gallery.key_of(row), row) for row in rows)
-
-        captions = read(_captioned_by(source))
-        if isinstance(source, Path) and all(
-            (source / b / ANSWERS).is_file() for b in ("chair", self.name)
-        ):
-            chair = read("chair")
-            if any(
-                chair.get(key, caption).text != caption.text for key, caption in captions.items()
-            ):
-                raise SightcheckError(
-                    f"{source} holds two different sets of captions. "
-                    f"Name {source / 'chair'} or {source / self.name}."
-                )
-        return captions
-
-    def _inquiry(self, item: Item, captions: Sequence[str]) -> JudgeRequest:
+    def _request(self, item: Item, captions: Sequence[str]) -> JudgeRequest:
         assert isinstance(item.medium, ImageFile)
         prefixes = _ALONE if len(captions) == 1 else _PAIRED
         names = [prefix + name for prefix in prefixes for name in CRITERIA]
@@ -180,11 +166,6 @@ class Rating(Benchmark[RatingSettings]):
         return JudgeRequest(prompt, reply_schema(**scores, reason=str), item.medium)
 
 
-def _captioned_by(source: AnswerSource) -> str:
-    """Whose captions to take from an output folder."""
-    return Rating.name if isinstance(source, Path) and (source / Rating.name).is_dir() else "chair"
-
-
 def _is_silent(caption: str) -> bool:
     """Silence gets the lowest scores. A judge could well find nothing invented in it."""
     return not visible(caption).strip()
@@ -193,7 +174,7 @@ def _is_silent(caption: str) -> bool:
 def _mark_alone(verdict: Verdict | None) -> Mark:
     if verdict is None:
         return Mark("unparsed", counts=dict.fromkeys(("rated", *CRITERIA), 1))
-    detail = {"verdicts": [vars(verdict)]}
+    detail = Detail(verdicts=[verdict.shown()])
     if verdict.value is None:
         return Mark("failed", detail=detail, error=verdict.error)
     scores = {name: verdict.value[name] for name in CRITERIA}
@@ -201,7 +182,7 @@ def _mark_alone(verdict: Verdict | None) -> Mark:
 
 
 def _mark_pair(caption: str, rival: str, ours_first: Verdict, theirs_first: Verdict) -> Mark:
-    detail: dict[str, Any] = {"other": rival, "verdicts": [vars(ours_first), vars(theirs_first)]}
+    detail = Detail(other=rival, verdicts=[ours_first.shown(), theirs_first.shown()])
     if ours_first.value is None or theirs_first.value is None:
         return Mark("failed", detail=detail, error=ours_first.error or theirs_first.error)
     a = {**ours_first.value, **_lowest("first_", caption), **_lowest("second_", rival)}

@@ -16,7 +16,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    args = build_parser(with_benchmarks="data" in arguments[:1]).parse_args(arguments)
     if getattr(args, "data_dir", None):
         os.environ["SIGHTCHECK_DATA"] = args.data_dir
     handler = _Messages()

@@ -32,7 +32,7 @@ def agree(args: Namespace, stdout: TextIO) -> int:
         return 0
     screen = Screen(stdout)
     screen.table(
-        ["rating", "answers", "weighted kappa", "Spearman", "mean offset"],
+        ["metric", "answers", "weighted kappa", "Spearman", "mean offset"],
         (
             [
                 f"{a.benchmark} {a.criterion}",

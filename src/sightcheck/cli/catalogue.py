@@ -7,8 +7,7 @@ from typing import TextIO
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.plugins import (
     BACK_ENDS,
-    BENCHMARKS,
-    benchmark_class,
+    benchmark_classes,
     model_class,
     registered,
     suites,
@@ -19,15 +18,14 @@ def everything(args: Namespace, stdout: TextIO) -> int:
     lines = [
         "Benchmarks (* is what --protocol published picks; set options with --option KEY=VALUE)"
     ]
-    for name in sorted(registered(BENCHMARKS)):
-        kind = benchmark_class(name)
+    for kind in benchmark_classes():
         protocols = ", ".join(p + "*" * (p == kind.published) for p in kind.protocols)
-        lines += ["", f"  {name:<14} {_summary(kind)}", f"    protocols: {protocols}"]
+        lines += ["", f"  {kind.name:<14} {_summary(kind)}", f"    protocols: {protocols}"]
         for option in fields(kind.Settings):
             default = "" if option.default is None else f" (default: {option.default})"
             lines.append(f"    {option.name}: {option.metadata.get('help', '')}{default}")
     lines += ["", "Suites (a benchmark that needs a judge joins when one is given)", ""]
-    lines += [f"  {name:<14} {', '.join(members)}" for name, members in suites().items()]
+    lines += [f"  {name:<18} {', '.join(members)}" for name, members in suites().items()]
     lines += ["", "Back ends", ""]
     for name in sorted(registered(BACK_ENDS)):
         try:

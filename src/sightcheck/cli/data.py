@@ -7,7 +7,7 @@ from sightcheck.cli import flags
 from sightcheck.files.sources import data_folder
 from sightcheck.report.plain import printable
 from sightcheck.workflow import data
-from sightcheck.workflow.choices import Scoring, at_least
+from sightcheck.workflow.choices import Scoring
 
 
 def fetch(args: Namespace, stdout: TextIO) -> int:
@@ -18,24 +18,12 @@ def fetch(args: Namespace, stdout: TextIO) -> int:
 def status(args: Namespace, stdout: TextIO) -> int:
     print(f"Data folder: {data_folder()}", file=stdout)
     for benchmark, state, what in data.status(args.benchmarks, _scoring(args)):
-        print(printable(f"{benchmark:<9} {state:<8} {what}"), file=stdout)
+        print(printable(f"{benchmark:<14} {state:<8} {what}"), file=stdout)
     return 0
 
 
-def build_pope(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.benchmarks.pope.builder import build_questions
-
-    at_least(1, limit=args.limit, per_image=args.per_image)
-    count = build_questions(args.annotations, args.out, args.limit, args.per_image, args.seed)
-    print(f"Wrote {count:,} questions in three splits to {args.out}", file=stdout)
-    return 0
-
-
-def import_meld(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.benchmarks.emotrans.meld import import_meld as write_questions
-
-    count = write_questions(args.table, args.clips, args.out)
-    print(f"Wrote {count:,} questions to {args.out}", file=stdout)
+def own_command(args: Namespace, stdout: TextIO) -> int:
+    print(args.own_command(args), file=stdout)
     return 0
 
 

@@ -44,6 +44,6 @@ def _places(given: Sequence[str]) -> dict[str, str]:
         if places.setdefault(name, path) != path:
             raise SightcheckError(
                 f"Both {places[name]} and {path} are given for {name or 'every benchmark'}. "
-                "Say which is for which, as in pope=PATH."
+                "Say which is for which, as in BENCHMARK=PATH."
             )
     return places

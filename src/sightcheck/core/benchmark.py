@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from sightcheck.core.column import Column
+from sightcheck.core.command import Command
+from sightcheck.core.detail import Detail
 from sightcheck.core.download import Download
 from sightcheck.core.errors import unknown
 from sightcheck.core.fields import Fields
@@ -17,10 +19,10 @@ from sightcheck.core.judging import Judge
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.metric import Metric, Values
 from sightcheck.core.model import Finish
+from sightcheck.core.protocol import DEFAULT_PROTOCOL as DEFAULT_PROTOCOL
+from sightcheck.core.protocol import Judging, Protocol
 from sightcheck.core.result import Difference, Outcome, Status
 from sightcheck.core.settings import parse_settings
-
-DEFAULT_PROTOCOL = "sightcheck"
 
 AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in memory
 
@@ -58,13 +60,15 @@ class Item:
     slices: Mapping[str, str] = field(default_factory=dict)
     extra: Mapping[str, Any] = field(default_factory=dict)  # plain JSON that marking needs
     max_new_tokens: int | None = None  # where it differs from the benchmark's
+    image: str | None = None  # the image's key, where the data names it
 
 
 @dataclass(frozen=True)
 class Dataset:
     items: Sequence[Item]
-    edition: str = ""  # a short name for the signature, such as "8910" or "MELD"
+    edition: str = ""  # a short name for the signature, such as "8910"
     notes: Sequence[str] = ()
+    own_data: bool = False  # not a whole published edition: the user's own, or a part
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Mark:
     parsed: Any = None  # plain JSON; None when unparsed
     correct: bool | None = None  # None where an answer is neither right nor wrong
     counts: Mapping[str, float] = field(default_factory=dict)  # what the metrics sum
-    detail: Mapping[str, Any] = field(default_factory=dict)  # plain JSON, for the report
+    detail: Detail = field(default_factory=lambda: Detail())
     error: str | None = None
 
 
@@ -91,7 +95,18 @@ class Marking:
     marks: Sequence[Mark]  # one per answer, in order
     skipped: Mapping[str, str] = field(default_factory=dict)  # metric to the reason
     notes: Sequence[str] = ()
-    tables: Mapping[str, Any] = field(default_factory=dict)  # such as confusion matrices
+    tables: Mapping[str, Any] = field(default_factory=dict)  # confusion matrices, and curves
+    omitted: Collection[str] = ()  # metrics that do not apply, and need no excuse
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Another way to score the same answers, whose figure is shown beside the result."""
+
+    title: str
+    benchmark: Benchmark[Any]
+    dataset: Dataset
+    answers: Mapping[str, Answer]
 
 
 @dataclass(frozen=True)
@@ -105,6 +120,7 @@ S = TypeVar("S")
 class Benchmark(ABC, Generic[S]):
     """A benchmark. The first line of its docstring is what `sightcheck list` shows.
 
+    Most are written on `benchmarks.kit`, which brings loading and the join.
     The constructor reads no file. What is read later is kept, so scoring again is quick.
     """
 
@@ -115,18 +131,25 @@ class Benchmark(ABC, Generic[S]):
     # Its columns in each named table. The first table is where it stands when none is named.
     tables: ClassVar[Mapping[str, Sequence[Column]]] = {}
     Settings: ClassVar[type[Any]] = NoSettings
-    protocols: ClassVar[Mapping[str, int]] = {DEFAULT_PROTOCOL: 1}  # name to version
+    protocols: ClassVar[Mapping[str, Protocol[Any]]] = {DEFAULT_PROTOCOL: Protocol(None)}
     published: ClassVar[str] = DEFAULT_PROTOCOL
     max_new_tokens: ClassVar[int]
     strata: ClassVar[str | None] = None  # a slice dimension whose sizes the design fixes
-    judging: ClassVar[Literal["never", "optional", "required"]] = "never"
+    judging: Judging = "never"  # a protocol or an option may change it
     judge_sees_images: ClassVar[bool] = False
+    rated: ClassVar[tuple[str, ...]] = ()  # the metrics that are means of a judge's verdicts
+    answers_of: ClassVar[tuple[str, ...]] = ()  # other benchmarks whose answers it can score
+    data_options: ClassVar[tuple[str, ...]] = ()  # those that a folder keeps when scored again
+    commands: ClassVar[Sequence[Command]] = ()
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.protocol = self.published if setup.protocol == "published" else setup.protocol
         if self.protocol not in self.protocols:
             raise unknown(f"{self.name} protocol", self.protocol, [*self.protocols, "published"])
+        found: Protocol[Any] | int = self.protocols[self.protocol]  # a plugin may give a version
+        self.rules = found if isinstance(found, Protocol) else Protocol[Any](None, found)
+        self.judging = self.rules.judging or self.judging
         self.settings: S = parse_settings(self.Settings, setup.options, f"{self.name} option")
 
     @abstractmethod
@@ -145,6 +168,14 @@ class Benchmark(ABC, Generic[S]):
     def metrics(self) -> Sequence[Metric]:
         """Every metric, the primary one first."""
 
+    def pair(self, rows: Iterable[Mapping[str, Any]]) -> Sequence[tuple[Item, Answer]]:
+        """The item that each row answers, in order. An item may be answered many times."""
+        joined = (self.join([row]) for row in rows)
+        return [
+            next((item, answers[item.id]) for item in dataset.items if item.id in answers)
+            for dataset, answers in joined
+        ]
+
     def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
         """Counts that exist only for a whole cluster, given each cluster's summed item counts."""
         return {}
@@ -157,14 +188,19 @@ class Benchmark(ABC, Generic[S]):
         """What it reads when no data is named: what `sightcheck data` fetches and lists."""
         return ()
 
+    def by_hand(self) -> str:
+        """What cannot be fetched, and where to put it."""
+        return ""
+
     def unavailable(self, items: Sequence[Item]) -> Mapping[str, str]:
         """Metrics that will be skipped for want of an extra or a model, with the reason."""
         return {}
 
-    def adopt(self, dataset: Dataset) -> Dataset | None:
-        """Another protocol's items as this one has them, if scoring them here as well is cheap
-        and needs no download. The published figure is then shown beside the result."""
-        return None
+    def alternatives(
+        self, dataset: Dataset, answers: Mapping[str, Answer]
+    ) -> Iterable[Alternative]:
+        """Other scorings that are cheap, and need no download and no call."""
+        return ()
 
     def rubric(self) -> str:
         """The fixed text of the judge's prompt; its hash goes into the signature."""
@@ -197,6 +233,11 @@ class Benchmark(ABC, Generic[S]):
     def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
         """Reasons to doubt that a gain over another run is what it seems."""
         return ()
+
+    @classmethod
+    def spell(cls, answer: Any, detail: Detail) -> Any:
+        """A truth or a reading in words, where it is stored as codes."""
+        return answer
 
     def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
         """Write the answers in the layout of the benchmark's own tools, if it has one."""

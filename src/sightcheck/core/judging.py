@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from sightcheck.core.detail import Judgement
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ImageFile
 
@@ -20,6 +21,9 @@ class Verdict:
     value: Mapping[str, Any] | None  # follows the schema; None when the judge failed
     replies: tuple[str, ...] = ()  # raw, one per attempt
     error: str | None = None
+
+    def shown(self) -> Judgement:
+        return {"value": self.value, "replies": [*self.replies], "error": self.error}
 
 
 class Judge(Protocol):

@@ -4,7 +4,7 @@ slices, its interval and a paired test."""
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -27,10 +27,13 @@ class Sums(Protocol):
         """The same sums for each value of a slice dimension that the items have."""
 
 
+Formula = Callable[[Sums], Values]
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
-    formula: Callable[[Sums], Values]
+    formula: Formula
     bounds: tuple[float, float] = PERCENT
     better: Better = "higher"
     sliced: bool = True  # also reported for each slice
@@ -52,3 +55,25 @@ def mean(
     """The metric that divides one count by another; in percent if its bounds are."""
     scale = 100 if bounds == PERCENT else 1
     return Metric(name, lambda sums: scale * ratio(sums[total], sums[over]), bounds, better)
+
+
+def mean_over(dimension: str, formula: Formula) -> Formula:
+    """A formula's mean over the values of a slice dimension, each counting the same."""
+
+    def averaged(sums: Sums) -> Values:
+        parts = list(sums.by(dimension).values()) or [sums]
+        return np.asarray(np.mean([formula(part) for part in parts], axis=0))
+
+    return averaged
+
+
+def sum_over(dimension: str, values: Collection[str], formula: Formula) -> Formula:
+    """A formula's sum over these values of a slice dimension; undefined if one is absent."""
+
+    def total(sums: Sums) -> Values:
+        parts = sums.by(dimension)
+        if any(value not in parts for value in values):
+            return formula(sums) * np.nan
+        return np.asarray(np.sum([formula(parts[value]) for value in values], axis=0))
+
+    return total

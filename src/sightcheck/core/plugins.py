@@ -26,6 +26,11 @@ def benchmark_class(name: str) -> type[Benchmark[Any]]:
     return found
 
 
+def known_class(name: str) -> type[Benchmark[Any]]:
+    """For showing a result, whose benchmark may not be installed here."""
+    return benchmark_class(name) if name in registered(BENCHMARKS) else Benchmark
+
+
 def benchmark_classes() -> list[type[Benchmark[Any]]]:
     """Every benchmark, in its order."""
     return sorted(map(benchmark_class, registered(BENCHMARKS)), key=lambda kind: kind.order)

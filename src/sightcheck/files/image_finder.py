@@ -1,6 +1,7 @@
 """From the way a row names or embeds an image to a file on disk."""
 
 import base64
+import filecmp
 import hashlib
 import os
 import re
@@ -13,14 +14,15 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.atomic import replacing
+from sightcheck.files.image_keys import is_coco_name, may_be_one
 from sightcheck.files.rows import Row, as_text, base_name, image_key
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
-_LONGEST_NAME = 64  # MMBench's rule: anything longer is base64
+_LONGEST_NAME = 64  # VLMEvalKit's rule: anything longer is base64
 _NOT_BASE64 = re.compile(r"[._-]")
 _COCO_VAL2014 = re.compile(r"COCO_val2014_(\d{12})(?:\.jpg)?")
-_OTHER_NAMES = ("image_source", "image_path", "file_name", "image_id")
-_DEPTH = 2  # enough for coco/images/val2014
+_OTHER_NAMES = ("image_source", "image_path", "file_name", "filename", "image_id")
+_DEPTH = 2  # beside the data; enough for coco/images/val2014
 
 
 def is_embedded(cell: Any) -> bool:
@@ -28,7 +30,7 @@ def is_embedded(cell: Any) -> bool:
         return cell.get("bytes") is not None
     if isinstance(cell, str):
         return len(cell) > _LONGEST_NAME and not _NOT_BASE64.search(cell[-_LONGEST_NAME:])
-    return isinstance(cell, bytes)
+    return isinstance(cell, bytes | ImageFile)
 
 
 def image_name(row: Row) -> str | None:
@@ -48,6 +50,7 @@ class ImageFinder:
         self._setup = setup
         self._wanted = setup.needs_media or setup.shows_media
         self._found: dict[str, ImageFile] = {}
+        self._names: dict[Path, str] = {}  # the name by which each file was first found
         if setup.images is not None:
             if not setup.images.is_dir():
                 raise SightcheckError(f"--images {setup.images} is not a folder. Check the path.")
@@ -71,44 +74,75 @@ class ImageFinder:
         if not self._wanted:
             return None
         if name not in self._found:
-            self._found[name] = ImageFile(self._search(name).absolute())
+            path = self._search(name).absolute()
+            if not may_be_one(first := self._names.setdefault(path, name), name):
+                raise SightcheckError(
+                    f"Both {first} and {name} would be {path}. Keep the images in their folders."
+                )
+            self._found[name] = ImageFile(path)
         return self._found[name]
 
     def _search(self, name: str) -> Path:
         relative = name.strip().replace("\\", "/")
         for folder in self._folders:
-            for path in (folder / relative, folder / base_name(name)):
-                if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on very long names)
-                    return path
-        alike = self.by_key.get(image_key(name), [])
-        best = [path for path in alike if path.name == base_name(name)] or alike
-        ambiguous = len({path.stat().st_size for path in best}) > 1
-        if ambiguous and self._setup.needs_media:
+            path = folder / relative
+            if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on very long names)
+                return path
+        for folder in self._folders:
+            # The folder itself may be one that the name mentions, but not a sibling of that one.
+            path = folder / base_name(name)
+            if os.path.isfile(path) and not self._is_sibling(folder, relative):  # noqa: PTH113
+                return path
+        alike = [
+            (path, place)
+            for path, place in self.by_key.get(image_key(name), [])
+            if may_be_one(name, place)
+            and not self._is_sibling(path.parent, relative)
+            and (is_coco_name(place) or not is_coco_name(name))
+        ]
+        best = [path for path, _ in alike if path.name == base_name(name)] or [p for p, _ in alike]
+        others = [path for path in best[1:] if not filecmp.cmp(best[0], path, shallow=False)]
+        if others and self._setup.needs_media:
             raise SightcheckError(
-                f"The image {name} could be {best[0]} or {best[1]}. "
+                f"The image {name} could be {best[0]} or {others[0]}. "
                 "Rename one, or name its folder with --images."
             )
-        if best and not ambiguous:
+        if best and not others:
             return best[0]
         if self._setup.images is None and (coco := _COCO_VAL2014.fullmatch(base_name(name))):
             return sources.coco_image(int(coco[1]))
         return self._folders[0] / relative
 
+    def _is_sibling(self, folder: Path, name: str) -> bool:
+        """Whether the name's own folder lies beside this one, and so is not this one."""
+        own = folder.parent / Path(name).parent.name
+        if own in (folder, folder.parent) or is_coco_name(name):
+            return False
+        return os.path.isdir(own)  # noqa: PTH112
+
     @cached_property
-    def by_key(self) -> dict[str, list[Path]]:
-        """Every image in the folders."""
-        found: dict[str, list[Path]] = {}
+    def by_key(self) -> dict[str, list[tuple[Path, str]]]:
+        """Every image in the folders, with its place within its folder."""
+        found: dict[str, list[tuple[Path, str]]] = {}
+        seen = set()
         for folder in self._folders:
             for here, inside, names in os.walk(folder, followlinks=True):
-                deep = len(Path(here).relative_to(folder).parts) >= _DEPTH
+                within = Path(here).relative_to(folder)
+                deep = self._setup.images is None and len(within.parts) >= _DEPTH
+                if (real := os.path.realpath(here)) in seen:  # a link may lead in a circle
+                    deep, names = True, []
+                seen.add(real)
                 inside[:] = [] if deep else sorted(n for n in inside if not n.startswith("."))
                 for name in sorted(names):
                     if name.lower().endswith(IMAGE_SUFFIXES) and not name.startswith("."):
-                        found.setdefault(image_key(name), []).append(Path(here, name))
+                        entry = Path(here, name), (within / name).as_posix()
+                        found.setdefault(image_key(name), []).append(entry)
         return found
 
     def _unpack(self, row: Row, cell: Any) -> ImageFile:
         """Embedded images are written out under their hash: one file each, and none in memory."""
+        if isinstance(cell, ImageFile):
+            return cell
         data = cell["bytes"] if isinstance(cell, dict) else cell
         try:
             if isinstance(data, str):

@@ -13,29 +13,10 @@ from sightcheck.core.settings import expand
 from sightcheck.files.download import fetch, is_offline
 from sightcheck.files.progress import progress
 
-_GITHUB = "https://raw.githubusercontent.com"
-_POPE = f"{_GITHUB}/RUCAIBox/POPE/3df3ba1b110ecce25696989577fad583b67d4239/output/coco"
-_CHAIR = f"{_GITHUB}/LisaAnne/Hallucination/6e4d33c4bedf6dfcd24c61bf527f40714717be47"
-_PICKLE = f"{_GITHUB}/Maxlinn/CHAIR-metric-standalone/640c507166a86c07a4ea1777029ad369e2f4cc60"
 _OPENCOMPASS = "https://opencompass.openxlab.space/utils"
 # The bucket behind images.cocodataset.org, whose own name has no valid certificate.
 _COCO = "https://s3.amazonaws.com/images.cocodataset.org"
 
-_POPE_SHA256 = {
-    "adversarial": "420b3407db1fa9f1187a805dca41cb7b97fd91504e6c2179706188c107fb8ef8",
-    "popular": "72c1a8ad45d0c13514f5f22598261df41d3b533854d29682e924db50ed8aa753",
-    "random": "ac25245170b975a5bdf9080b23fd431dfe6be458bc038259c1f4f09a6bef7994",
-}
-_PICKLE_SHA256 = "73ce11225febb97df38c5bfad60b3ff6cc25852e9df9a1330673155b4be851c3"
-_SYNONYMS_SHA256 = "b685537b36fe21b791c87151b96a991ceb582edff19f3da204dcc7a7905502f2"
-_TSV_MD5 = {
-    "VLMEval/POPE.tsv": "c12f5acb142f2ef1f85a26ba2fbe41d5",
-    "VLMEval/MME.tsv": "b36b43c3f09801f5d368627fb92187c3",
-    "benchmarks/MMBench/MMBench_DEV_EN.tsv": "b6caf1133a01c6bb705cf753bb527ed8",
-    "benchmarks/MMBench/MMBench_DEV_CN.tsv": "08b8fc3324a5ed74155350f57be69fbd",
-    "benchmarks/MMBench/MMBench_DEV_EN_V11.tsv": "30c05be8f2f347a50be25aa067248184",
-    "benchmarks/MMBench/MMBench_DEV_CN_V11.tsv": "593f9b5f6bea453d870a798b34ae4f37",
-}
 _PARALLEL_IMAGES = 8
 
 
@@ -69,28 +50,29 @@ def coco_captions() -> Download:
     return Download(f"{_COCO}/annotations/annotations_trainval2014.zip", path, member=member)
 
 
-def pope_questions() -> list[Download]:
-    names = {f"coco_pope_{split}.json": sha256 for split, sha256 in _POPE_SHA256.items()}
-    folder = data_folder() / "pope"
-    return [Download(f"{_POPE}/{n}", folder / n, f"sha256:{sha}") for n, sha in names.items()]
+def github(repository: str, commit: str, file: str, path: str, sha256: str | None) -> Download:
+    """A file at a fixed commit, to be kept at `path` in the data folder."""
+    url = f"https://raw.githubusercontent.com/{repository}/{commit}/{file}"
+    return Download(url, data_folder() / path, sha256 and f"sha256:{sha256}")
 
 
-def chair_truth() -> Download:
-    path = data_folder() / "chair" / "chair.pkl"
-    return Download(f"{_PICKLE}/chair.pkl", path, f"sha256:{_PICKLE_SHA256}")
+def hugging_face(dataset: str, revision: str, file: str, sha256: str | None = None) -> Download:
+    url = f"https://huggingface.co/datasets/{dataset}/resolve/{revision}/{file}"
+    return Download(url, data_folder() / "hub" / dataset / file, sha256 and f"sha256:{sha256}")
 
 
-def chair_synonyms() -> Download:
-    path = data_folder() / "chair" / "synonyms.txt"
-    return Download(f"{_CHAIR}/data/synonyms.txt", path, f"sha256:{_SYNONYMS_SHA256}")
-
-
-def vlmevalkit_table(name: str) -> Download:
+def vlmevalkit_table(place: str, md5: str, *others: Download) -> Download:
     """One of VLMEvalKit's TSV files; its own copy, if LMUData has one."""
-    place = next(place for place in _TSV_MD5 if place.endswith(f"/{name}"))
+    name = place.rpartition("/")[2]
     theirs = Path(os.environ.get("LMUData") or Path.home() / "LMUData") / name  # noqa: SIM112
     path = theirs if theirs.is_file() else data_folder() / "tables" / name
-    return Download(f"{_OPENCOMPASS}/{place}", path, f"md5:{_TSV_MD5[place]}")
+    return Download(f"{_OPENCOMPASS}/{place}", path, f"md5:{md5}", others=others)
+
+
+def at_hand(download: Download) -> Sequence[Download]:
+    """The download, or the files that stand in for it if only those are there."""
+    stood_in = download.others and all(other.path.is_file() for other in download.others)
+    return download.others if stood_in and not download.path.is_file() else [download]
 
 
 def locate(benchmark: str) -> Path:
@@ -106,12 +88,22 @@ def locate(benchmark: str) -> Path:
 
 def obtain(*downloads: Download) -> list[Path]:
     """The files' paths, once any that are absent have been fetched."""
-    absent = [download for download in downloads if not download.path.is_file()]
-    _need_network(absent, "name your own with --data")
-    for download in absent:
+    wanted = [found for download in downloads for found in at_hand(download)]
+    _need_network([d for d in wanted if not d.path.is_file()], "name your own with --data")
+    return [path for download in wanted for path in _obtain(download)]
+
+
+def _obtain(download: Download) -> list[Path]:
+    if not download.path.is_file():
         log.info("Fetching %s to %s", download.url, download.path)
-        _fetch_with_bar(download)
-    return [download.path for download in downloads]
+        try:
+            _fetch_with_bar(download)
+        except SightcheckError as error:
+            if not download.others:
+                raise
+            log.warning("%s Trying another source.", error)
+            return obtain(*download.others)
+    return [download.path]
 
 
 def obtain_images(paths: Iterable[Path]) -> None:

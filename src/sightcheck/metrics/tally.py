@@ -31,7 +31,7 @@ class Resampling:
     """Seeded draws of clusters with replacement, within each stratum.
 
     Drawing n - 1 of n and scaling up (Rao and Wu 1988) undoes the bootstrap's habit of
-    understating variance, which matters when strata are as small as MME's tasks.
+    understating variance, which matters when strata are as small as 20 images.
     """
 
     def __init__(

@@ -1,12 +1,12 @@
 """The one scoring path: items and answers in, a result out."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item, Mark
+from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item, Mark, Marking
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric
 from sightcheck.core.result import Estimate, Outcome, Result, Scale
@@ -17,12 +17,20 @@ from sightcheck.scoring.warnings import warnings_about
 
 
 def answered(dataset: Dataset, answers: Mapping[str, Answer]) -> list[tuple[Item, Answer]]:
-    """The items whose call succeeded. A refusal's words are not there to be read as an answer."""
-    return [
-        (item, replace(answer, text="") if answer.finish == "refused" else answer)
-        for item in dataset.items
-        if (answer := answers.get(item.id)) and answer.finish != "failed"
-    ]
+    """The items whose call succeeded."""
+    pairs = ((item, _readable(answers.get(item.id))) for item in dataset.items)
+    return [(item, answer) for item, answer in pairs if answer]
+
+
+def outcomes_of(
+    benchmark: Benchmark[Any], pairs: Sequence[tuple[Item, Answer | None]], judge: Judge | None
+) -> tuple[list[Outcome], Marking]:
+    """One outcome for each pair, in order."""
+    readable = [_readable(answer) for _, answer in pairs]
+    marking = benchmark.mark([(p[0], a) for p, a in zip(pairs, readable, strict=True) if a], judge)
+    marks = iter(marking.marks)
+    found = (next(marks) if answer else None for answer in readable)
+    return [_outcome(*pair, mark) for pair, mark in zip(pairs, found, strict=True)], marking
 
 
 def evaluate(
@@ -30,12 +38,13 @@ def evaluate(
     dataset: Dataset,
     answers: Mapping[str, Answer],
     judge: Judge | None = None,
+    folder: Path | None = None,
 ) -> Result:
-    pairs = answered(dataset, answers)
-    marking = benchmark.mark(pairs, judge)
-    marks = {item.id: mark for (item, _), mark in zip(pairs, marking.marks, strict=True)}
-    outcomes = [_outcome(item, answers.get(item.id), marks.get(item.id)) for item in dataset.items]
-    metrics = [metric for metric in benchmark.metrics() if metric.name not in marking.skipped]
+    """`folder` is where the result will be kept, for messages."""
+    pairs = [(item, answers.get(item.id)) for item in dataset.items]
+    outcomes, marking = outcomes_of(benchmark, pairs, judge)
+    absent = {*marking.skipped, *marking.omitted}
+    metrics = [metric for metric in benchmark.metrics() if metric.name not in absent]
     overall, slices = _estimates(benchmark, metrics, outcomes)
     statuses = Counter(outcome.status for outcome in outcomes)
     scoring = scoring_parts(benchmark, judge.describe() if judge else {})
@@ -54,18 +63,26 @@ def evaluate(
         slices=slices,
         skipped=marking.skipped,
         edition=dataset.edition,
-        scales={metric.name: _scale(metric) for metric in metrics},
+        scales={metric.name: Scale.of(metric) for metric in metrics},
         scoring=scoring,
         options={
             k: v if isinstance(v, int | float | None) else _text(v)
             for k, v in benchmark.setup.options.items()
         },
         notes=[*dataset.notes, *marking.notes],
-        warnings=warnings_about(outcomes, answers),
+        warnings=warnings_about(outcomes, answers, folder, judged=judge is not None),
         tables=marking.tables,
         usage=_usage(answers) | (judge.usage() if judge else {}),
         items=outcomes,
+        own_data=dataset.own_data,
     )
+
+
+def _readable(answer: Answer | None) -> Answer | None:
+    """A refusal's words are not there to be read as an answer."""
+    if answer is None or answer.finish == "failed":
+        return None
+    return replace(answer, text="") if answer.finish == "refused" else answer
 
 
 def _text(option: object) -> str:
@@ -107,11 +124,6 @@ def _estimates(
             if metric.sliced
         }
     return {m.name: estimate(tally.evaluate(m), m.bounds, resampling) for m in metrics}, slices
-
-
-def _scale(metric: Metric) -> Scale:
-    low, high = metric.bounds
-    return Scale(low, high if math.isfinite(high) else None, metric.better)
 
 
 def _usage(answers: Mapping[str, Answer]) -> dict[str, int]:

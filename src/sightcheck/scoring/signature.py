@@ -11,7 +11,7 @@ from sightcheck.core.version import __version__
 
 def scoring_parts(benchmark: Benchmark[Any], judge: Mapping[str, str]) -> dict[str, str]:
     """How answers were scored. Runs can be compared only where these agree."""
-    protocol = f"{benchmark.protocol}.{benchmark.protocols[benchmark.protocol]}"
+    protocol = f"{benchmark.protocol}.{benchmark.rules.version}"
     judged = {**judge, "rubric": digest(benchmark.rubric())[:6]} if judge else {"judge": "none"}
     return {"protocol": protocol, **benchmark.variant(), **judged}
 
@@ -25,9 +25,11 @@ def signature(
         for item in dataset.items
         if item.id in answers and (prompt := answers[item.id].prompt)
     }
+    ways = sorted({str(way) for a in answers.values() if (way := a.record.get("answer_by"))})
     parts = {
         "data": "-".join(filter(None, [dataset.edition, content[:8]])),
         "prompt": digest(sorted(templates))[:6] if templates else "unknown",
+        **({"by": "+".join(ways)} if ways else {}),
         **scoring,
         "v": __version__,
     }

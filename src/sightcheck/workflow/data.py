@@ -5,7 +5,7 @@ from typing import Any
 
 from sightcheck.core.benchmark import Benchmark
 from sightcheck.core.errors import SightcheckError, log
-from sightcheck.core.plugins import BENCHMARKS, registered
+from sightcheck.core.plugins import benchmark_classes
 from sightcheck.files import sources
 from sightcheck.files.download import no_downloads
 from sightcheck.workflow.choices import Scoring
@@ -16,10 +16,10 @@ def fetch(names: Sequence[str], scoring: Scoring) -> None:
         if not benchmark.files():
             try:
                 benchmark.load()
-            except SightcheckError as error:
+            except (SightcheckError, AttributeError, TypeError) as error:
                 if names:
                     raise
-                log.warning("%s", error)
+                log.warning("%s: %s", benchmark.name, error)
             continue
         sources.obtain(*benchmark.files())
         sources.obtain_images(item.medium.path for item in benchmark.load().items if item.medium)
@@ -28,9 +28,11 @@ def fetch(names: Sequence[str], scoring: Scoring) -> None:
 def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, str]]:
     """Rows of a benchmark, whether a thing is there, and the thing."""
     for benchmark in _benchmarks(names, scoring):
-        files = {file.path: file.path.is_file() for file in benchmark.files()}
-        for path, present in files.items():
-            yield benchmark.name, "present" if present else "missing", str(path)
+        files = {f: f.path.is_file() for given in benchmark.files() for f in sources.at_hand(given)}
+        for file, present in files.items():
+            yield benchmark.name, "present" if present else "missing", str(file.path)
+        if benchmark.by_hand():
+            yield benchmark.name, "by hand", benchmark.by_hand()
         if not all(files.values()):
             continue
         try:
@@ -38,6 +40,8 @@ def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, s
                 media = {item.medium.path for item in benchmark.load().items if item.medium}
         except SightcheckError as error:
             yield benchmark.name, "unusable" if files else "missing", str(error)
+        except (AttributeError, TypeError) as error:  # a plugin that takes --data for granted
+            yield benchmark.name, "missing", f"It cannot be loaded without --data ({error})."
         else:
             found = sum(path.is_file() for path in media)
             state = "present" if found == len(media) else "missing"
@@ -45,4 +49,6 @@ def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, s
 
 
 def _benchmarks(names: Sequence[str], scoring: Scoring) -> list[Benchmark[Any]]:
-    return scoring.benchmarks(names or list(registered(BENCHMARKS)), answering=True, report=False)
+    return scoring.benchmarks(
+        names or [kind.name for kind in benchmark_classes()], answering=True, report=False
+    )

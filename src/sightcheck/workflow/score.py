@@ -1,19 +1,21 @@
 """Scoring answers, whether a model has just given them or a file holds them."""
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset
 from sightcheck.core.model import Model
-from sightcheck.core.result import Result
+from sightcheck.core.result import Outcome, Result
 from sightcheck.engine.log import write_answers
 from sightcheck.files import folder, sources
 from sightcheck.files.rows import check_fields
-from sightcheck.scoring.evaluate import answered, evaluate
-from sightcheck.scoring.published import beside_published
+from sightcheck.files.stored import open_stored, write_extra
+from sightcheck.scoring.alternatives import with_alternatives
+from sightcheck.scoring.evaluate import answered, evaluate, outcomes_of
 from sightcheck.workflow.media import prepare_images
 from sightcheck.workflow.report import write_report
 
@@ -28,18 +30,23 @@ def score_answers(
     out: Path | None,
     with_published: bool,
 ) -> Result:
+    """Join someone's answers to their items, and score them."""
+    earlier = open_stored(source, benchmark.name) if isinstance(source, Path) else None
+    if earlier and benchmark.setup.data is None:
+        benchmark = _with_options_of(earlier.result, benchmark)
     with _collector_paused() if judge is None else nullcontext():
         dataset, answers = benchmark.join(source)
         check_fields(benchmark.setup.fields)
         if benchmark.judge_sees_images:
             prepare_images(item for item, _ in answered(dataset, answers))
-        result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
-        if with_published:
-            result = beside_published(result, benchmark, dataset, answers)
+        beside = with_published or benchmark.setup.protocol == "published"
+        result = _result(benchmark, dataset, answers, judge, out, beside)
+    if earlier:
+        result = _with_usage_of(earlier.result, result)
     if out:
         with folder.locked(out):
-            folder.begin(out, benchmark.name, _settings(source, benchmark.name))
-            save(out, benchmark, dataset, answers, result)
+            folder.begin(out, benchmark.name, _settings(source, benchmark))
+            _save(out, benchmark, dataset, answers, result)
             write_report([out], out / folder.REPORT)
     return result
 
@@ -51,11 +58,19 @@ def score_dataset(
     judge: Model | None,
     out: Path,
 ) -> Result:
-    """Score answers into an output folder that the caller holds and has begun."""
-    result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge))
-    result = beside_published(result, benchmark, dataset, answers)
-    save(out, benchmark, dataset, answers, result)
+    """Score a model's answers into an output folder that the caller holds and has begun."""
+    result = _result(benchmark, dataset, answers, judge, out, beside=True)
+    _save(out, benchmark, dataset, answers, result)
     return result
+
+
+def mark_rows(
+    benchmark: Benchmark[Any], rows: Iterable[Mapping[str, Any]], judge: Model | None
+) -> list[Outcome]:
+    """One outcome for each row, repeats included, with no statistics."""
+    if not (rows := list(rows)):
+        return []
+    return outcomes_of(benchmark, benchmark.pair(rows), judge_for(benchmark, judge))[0]
 
 
 def judge_for(benchmark: Benchmark[Any], model: Model | None) -> "ModelJudge | None":
@@ -66,7 +81,36 @@ def judge_for(benchmark: Benchmark[Any], model: Model | None) -> "ModelJudge | N
     return ModelJudge(model, sources.data_folder() / "verdicts")
 
 
-def save(
+def _result(
+    benchmark: Benchmark[Any],
+    dataset: Dataset,
+    answers: Mapping[str, Answer],
+    judge: Model | None,
+    out: Path | None,
+    beside: bool,
+) -> Result:
+    result = evaluate(benchmark, dataset, answers, judge_for(benchmark, judge), out)
+    return with_alternatives(result, benchmark, dataset, answers) if beside else result
+
+
+def _with_options_of(earlier: Result, benchmark: Benchmark[Any]) -> Benchmark[Any]:
+    """A folder's items mean what they did only under the options that describe its data."""
+    kept = {k: v for k, v in earlier.options.items() if k in benchmark.data_options}
+    options = {**kept, **benchmark.setup.options}
+    return type(benchmark)(replace(benchmark.setup, options=options)) if kept else benchmark
+
+
+def _with_usage_of(earlier: Result, result: Result) -> Result:
+    """Verdicts that come from the cache were paid for when the folder was first scored."""
+    if earlier.scoring.get("judge") != result.scoring.get("judge"):
+        return result
+    paid = {
+        k: n + result.usage.get(k, 0) for k, n in earlier.usage.items() if k.startswith("judge")
+    }
+    return replace(result, usage={**result.usage, **paid})
+
+
+def _save(
     out: Path,
     benchmark: Benchmark[Any],
     dataset: Dataset,
@@ -74,6 +118,7 @@ def save(
     result: Result,
 ) -> None:
     write_answers(out / benchmark.name, dataset.items, answers)
+    write_extra(out / benchmark.name, dataset.items)
     benchmark.export(answered(dataset, answers), out / benchmark.name)
     folder.write_result(out, result)
 
@@ -90,7 +135,8 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _settings(source: AnswerSource, benchmark: str) -> Mapping[str, Any]:
+def _settings(source: AnswerSource, benchmark: Benchmark[Any]) -> Mapping[str, Any]:
     if not isinstance(source, Path):
         return {}
-    return folder.settings_behind(source, benchmark) or {"answers": str(source)}
+    behind = (folder.settings_behind(source, n) for n in (benchmark.name, *benchmark.answers_of))
+    return next(filter(None, behind), {"answers": str(source)})

@@ -1,17 +1,19 @@
 """EmoTrans (Hu et al. 2026): whether, how and why emotions change in video, and what comes next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from sightcheck.benchmarks.answers import read_answers
-from sightcheck.benchmarks.emotrans import labels, prompts, questions, rationales, sent
+from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.emotrans import labels, meld, prompts, questions, rationales, sent
 from sightcheck.benchmarks.emotrans.cells import TASKS
-from sightcheck.benchmarks.joins import join_by_id
+from sightcheck.benchmarks.kit.loading import Made
+from sightcheck.benchmarks.kit.prompts import PromptSettings
+from sightcheck.benchmarks.kit.standard import Standard
 from sightcheck.core.benchmark import (
+    Alternative,
     Answer,
-    AnswerSource,
-    Benchmark,
     Dataset,
     Item,
     Mark,
@@ -19,11 +21,13 @@ from sightcheck.core.benchmark import (
     Setup,
 )
 from sightcheck.core.column import Column
-from sightcheck.core.errors import unknown
+from sightcheck.core.detail import Detail
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, ratio
+from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
 from sightcheck.core.settings import setting
-from sightcheck.files.rows import identifier
+from sightcheck.files.rows import Row
+from sightcheck.files.stored import Stored
 from sightcheck.metrics.bertscore import BertScorer
 from sightcheck.metrics.text import corpus_bleu
 from sightcheck.reading import VERSION
@@ -31,7 +35,13 @@ from sightcheck.reading.emotions import read_people
 
 
 @dataclass(frozen=True)
-class EmoTransSettings:
+class EmotionReader:
+    exact: bool = False  # only the seven names count as labels
+    sentence_bleu: bool = False
+
+
+@dataclass(frozen=True)
+class EmoTransSettings(PromptSettings):
     tasks: str = setting(",".join(TASKS), "the tasks to ask and score")
     bertscore_model: str | None = setting(
         "FacebookAI/roberta-large", "BERTScore's encoder, or none"
@@ -39,7 +49,7 @@ class EmoTransSettings:
     bertscore_layer: int | None = setting(None, "its layer; known for the usual encoders")
 
 
-class EmoTrans(Benchmark[EmoTransSettings]):
+class EmoTrans(Standard[EmoTransSettings]):
     """Emotions changing in video with sound: whether, from what to what, why, and what next."""
 
     name, title, order = "emotrans", "EmoTrans", 500
@@ -57,44 +67,75 @@ class EmoTrans(Benchmark[EmoTransSettings]):
         ]
     }
     Settings = EmoTransSettings
-    protocols = dict.fromkeys(("sightcheck", "exact", "emobench"), VERSION)
+    protocols = {
+        DEFAULT_PROTOCOL: Protocol(EmotionReader(), VERSION),
+        "exact": Protocol(EmotionReader(exact=True), VERSION),
+        "emobench": Protocol(EmotionReader(sentence_bleu=True), VERSION),
+    }
     published = "emobench"
     max_new_tokens = 192
     judging = "optional"
+    rated = ("llm_score",)
+    tasks = TASKS
+    data_options = ("tasks", "bertscore_model", "bertscore_layer")
+    commands = [meld.COMMAND]
+    unknown = "its id is not in the data"
+    rules: Protocol[EmotionReader]
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        named = self.settings.tasks.upper().replace(",", " ").split() or [""]
-        if strange := [name for name in named if name not in TASKS]:
-            raise unknown("task", strange[0], TASKS)
-        self._tasks = [task for task in TASKS if task in named]
         encoder = self.settings.bertscore_model
-        wanted = encoder and encoder.lower() != "none" and "ETR" in self._tasks
+        wanted = encoder and encoder.lower() != "none" and "ETR" in self.chosen_tasks
         self._scorer = BertScorer(str(encoder), self.settings.bertscore_layer) if wanted else None
 
-    def load(self) -> Dataset:
-        return self._dataset
+    def rows(self, path: Path) -> Iterable[Row]:
+        return questions.rows(path, self.setup.fields)
 
-    @cached_property
-    def _dataset(self) -> Dataset:
-        return questions.load(self.setup, self._tasks)
+    def item(self, row: Row) -> Item:
+        return questions.item(row, self.setup.images)
 
-    @cached_property
-    def _unselected(self) -> set[str]:
-        """The ids of the other tasks' questions, whose answers may be in the same file."""
-        if len(self._tasks) == len(TASKS):
-            return set()
-        everything = questions.load(replace(self.setup, needs_media=False), TASKS).items
-        return {identifier(item.id) for item in everything if item.extra["task"] not in self._tasks}
+    def items(self, rows: Sequence[Row]) -> Iterable[Made]:
+        return questions.checked_items(rows, self.setup, self.chosen_tasks)
 
-    def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
-        rows = read_answers(answers, self.setup.fields, self.name)
-        items = self._dataset.items
-        return self._dataset, join_by_id(items, (r for r in rows if r.id not in self._unselected))
+    def image(self, row: Row) -> str | None:
+        return None
+
+    def dataset(self, items: list[Item]) -> Dataset:
+        return questions.dataset(
+            items, "+".join(sorted({i.extra["dataset"] for i in items if self.wanted(i)}))
+        )
+
+    def restore(self, stored: Stored) -> Dataset:
+        items = [
+            replace(i, extra={"times": i.extra.get("true_times"), **i.extra})
+            for i in stored.dataset.items
+        ]
+        return questions.dataset(items, stored.dataset.edition.removesuffix("subset").strip("-"))
+
+    def has_labels(self, given: AnswerRow) -> bool:
+        return False
+
+    def fits(self, given: AnswerRow, item: Item) -> bool:
+        """Where the data has no question, the wording is ours, and another tool's will differ."""
+        return item.question in prompts.QUESTIONS.values() or super().fits(given, item)
+
+    def wanted(self, item: Item) -> bool:
+        return "task" not in item.extra or super().wanted(item)
+
+    def alternatives(
+        self, dataset: Dataset, answers: Mapping[str, Answer]
+    ) -> Iterable[Alternative]:
+        return ()  # the published protocol differs only in BLEU-4, and BERTScore is dear
+
+    @classmethod
+    def spell(cls, answer: Any, detail: Detail) -> Any:
+        if detail.get("task") in ("ECD", "ESI") and isinstance(answer, Mapping):
+            return {person: labels.in_words(label) for person, label in answer.items()}
+        return answer
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         items = [item for item, _ in answered]
-        exact = self.protocol == "exact"
+        exact = self.rules.reader.exact
         read = [
             (item, read_people(item.extra["task"], answer.text, item.extra["people"], exact))
             for item, answer in answered
@@ -102,7 +143,7 @@ class EmoTrans(Benchmark[EmoTransSettings]):
         explained = [pair for pair in read if pair[0].extra["task"] == "ETR"]
         etr = Marking([])
         if explained:
-            etr = rationales.mark(explained, self._scorer, judge, self.protocol == "emobench")
+            etr = rationales.mark(explained, self._scorer, judge, self.rules.reader.sentence_bleu)
         etr_marks, majority = iter(etr.marks), labels.majority_answers(items)
         marks = [
             next(etr_marks)
@@ -122,7 +163,7 @@ class EmoTrans(Benchmark[EmoTransSettings]):
         return [Metric("avg", _average), *(metric for task in by_task.values() for metric in task)]
 
     def variant(self) -> Mapping[str, str]:
-        parts = {} if len(self._tasks) == len(TASKS) else {"tasks": ",".join(self._tasks)}
+        parts = dict(super().variant())
         if self._scorer and self._scorer.layer:
             parts["bertscore"] = f"{self._scorer.model}@{self._scorer.layer}"
         return parts
@@ -130,7 +171,7 @@ class EmoTrans(Benchmark[EmoTransSettings]):
     def unavailable(self, items: Sequence[Item]) -> Mapping[str, str]:
         if not any(item.extra["task"] == "ETR" for item in items):
             return {}
-        return rationales.unavailable(self._scorer, self.protocol == "emobench")
+        return rationales.unavailable(self._scorer, self.rules.reader.sentence_bleu)
 
     def rubric(self) -> str:
         return prompts.RUBRIC
@@ -148,7 +189,7 @@ class EmoTrans(Benchmark[EmoTransSettings]):
                 mean("bertscore", "bertscore", "etr_people", SHARE),
                 mean("rouge_l", "rouge_l", "etr_people", SHARE),
                 sentence_bleu
-                if self.protocol == "emobench"
+                if self.rules.reader.sentence_bleu
                 else Metric("bleu4", corpus_bleu, SHARE),
                 mean("llm_score", "llm_score", "judged", (1.0, 5.0)),
             ],
@@ -163,7 +204,7 @@ class EmoTrans(Benchmark[EmoTransSettings]):
         present = {item.extra["task"] for item in items}
         for task, metrics in self._metrics_by_task().items():
             if task not in present:
-                chosen = task in self._tasks
+                chosen = task in self.chosen_tasks
                 reason = f"no {task} question was answered" if chosen else f"--tasks omits {task}"
                 skipped |= {metric.name: reason for metric in metrics}
         if not present >= {"ECD", "ESI", "NEP"}:

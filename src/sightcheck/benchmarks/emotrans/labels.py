@@ -7,6 +7,7 @@ from typing import Any
 
 from sightcheck.benchmarks.emotrans.cells import plain
 from sightcheck.core.benchmark import Item, Mark
+from sightcheck.core.detail import Detail
 from sightcheck.reading.emotions import LABELS
 
 TOLERANCE = 0.5  # seconds between a predicted change and a true one, inclusive
@@ -34,13 +35,13 @@ def mark(item: Item, readings: Mapping[str, Any], majority: Any) -> Mark:
         f"{name}_people": len(item.truth),
         f"{name}_people_right": sum(answers.get(who) == true for who, true in item.truth.items()),
     }
-    detail = {"task": task, "people": item.extra["people"], "read": answers}
+    detail = Detail(task=task, people=item.extra["people"], read=answers)
     if "until" in item.extra:
         detail["until"] = item.extra["until"]
     if task == "ECD":
         true = item.extra["times"]
         predicted = {who: list(reading.times) for who, reading in readings.items()}
-        detail |= {"true_times": true, "predicted_times": predicted}
+        detail["true_times"], detail["predicted_times"] = true, predicted
         counts |= {
             "times_true": sum(map(len, true.values())),
             "times_predicted": sum(len(predicted.get(who, ())) for who in true),
@@ -65,6 +66,15 @@ def confusion(marked: Iterable[tuple[Item, Mark]]) -> dict[str, Any]:
             for row, column in zip(_places(task, truth), _places(task, answer), strict=True):
                 tables[task]["matrix"][row][column] += 1
     return dict(sorted(tables.items()))
+
+
+def in_words(label: Any) -> Any:
+    match label:
+        case [before, after]:
+            return f"{before} → {after}"
+        case 0 | 1:
+            return "changed" if label else "stable"
+    return label
 
 
 def _places(task: str, answer: Any) -> list[int]:

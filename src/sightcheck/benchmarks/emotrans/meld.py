@@ -5,6 +5,7 @@ sides of a known moment.
 """
 
 import re
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.benchmarks.emotrans import cells
+from sightcheck.core.command import Command
 from sightcheck.core.errors import MediaError, SightcheckError, log, some
 from sightcheck.files.atomic import replacing, write_jsonl
 from sightcheck.files.progress import progress
@@ -135,3 +137,16 @@ def _questions(
         {"id": f"{Path(video).stem}-{task.lower()}", "task": task, **shared, **fields}
         for task, fields in tasks.items()
     ]
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("table", type=Path, metavar="CSV")
+    parser.add_argument("--clips", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+
+def _run(args: Namespace) -> str:
+    return f"Wrote {import_meld(args.table, args.clips, args.out):,} questions to {args.out}"
+
+
+COMMAND = Command("import-meld", "make emotion questions from MELD", _add_arguments, _run)

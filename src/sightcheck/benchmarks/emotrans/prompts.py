@@ -52,6 +52,6 @@ def prompt(task: str, question: str, people: Mapping[str, str]) -> str:
     )
 
 
-def inquiry(reference: str, explanation: str) -> JudgeRequest:
+def judge_request(reference: str, explanation: str) -> JudgeRequest:
     texts = f"{as_data('reference', reference)}\n\n{as_data('explanation', explanation)}"
     return JudgeRequest(RUBRIC.format(texts=texts), reply_schema(score=range(1, 6), reason=str))

@@ -1,48 +1,68 @@
 """Questions from our layout, the authors' earlier one, or any table with mapped fields."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from sightcheck.benchmarks.emotrans import cells, prompts
-from sightcheck.benchmarks.joins import unique
+from sightcheck.benchmarks.kit.loading import Made
 from sightcheck.core.benchmark import Dataset, Item, Setup
-from sightcheck.core.errors import MediaError, SightcheckError, some, unknown
+from sightcheck.core.errors import MediaError, SightcheckError, log, some, unknown
 from sightcheck.core.fields import Fields
 from sightcheck.core.media import ClipFile
-from sightcheck.files import sources
+from sightcheck.core.questions import MEDIA_TAG
 from sightcheck.files.rows import Row, base_name, column, identifier
 from sightcheck.files.tables import read_rows, table_files
 from sightcheck.reading.emotions import Task
 
 _VIDEO = ("video", "video_path", "clip")
+_ID = ("id", "question_id", "index")
 _ANSWER = ("answer", "label")
 _ONLY_IN_DATA = (
     *_VIDEO, "task", "people", "answer", "until", "change_times", "transcript", "conversations",
     "scenario", "dataset",
 )  # fmt: skip
 _ALSO_IN_ANSWERS = ("id", "question_id", "index", "question", "prompt", "label", "response")
-_MEDIA_TAG = re.compile(r"<(?:video|image|audio)>")
 _LATE = 0.05  # a time may be rounded up past the last frame's end by this much
 _MOST_NAMED = 50
 
 
-def load(setup: Setup, tasks: Collection[Task]) -> Dataset:
-    files = table_files(setup.data or sources.locate("emotrans"))
-    made: list[tuple[Row, Item]] = []
+def rows(path: Path, fields: Fields) -> Iterator[Row]:
+    """In a folder, files that name no clips, such as a model's answers, are not questions."""
+    files = table_files(path)
+    with_clips = [file for file in files if next(read_rows(file, fields)).has(*_VIDEO)]
+    if with_clips and (others := [file.name for file in files if file not in with_clips]):
+        log.warning("Not read as questions, for want of a clip: %s.", some(others))
+    for file in with_clips or files:
+        for number, row in enumerate(read_rows(file, fields)):
+            if number == 0 and not row.has(*_VIDEO):
+                raise row.lacks("video")
+            yield row
+
+
+def checked_items(rows: Sequence[Row], setup: Setup, tasks: Collection[str]) -> list[Made]:
+    """Every bad row is named at once. Of another task's row, only the id is needed."""
+    made: list[Made] = []
+    others: list[Made] = []
     faults: list[str] = []
     long_clips: set[Path] = set()  # those that run past a change, whichever tasks are chosen
-    rows = list(_question_rows(files, setup))
-    _check_fields(setup.fields, [row for _, row in rows])
-    for file, row in rows:
+    _check_fields(setup.fields, rows)
+    for row in rows:
         try:
-            task = _task(row, file)
+            task = _task(row)
             if row.text(*_VIDEO) and (task != "NEP" or row.get("until") is not None):
-                long_clips.add(_find(_video(row), setup.images, file.parent))
+                long_clips.add(_find(row, setup.images))
             if task in tasks:
-                made.append((row, _item(row, task, setup.images, file.parent)))
+                made.append((row, item(row, setup.images)))
+            elif number := row.text(*_ID):
+                unasked = ClipFile(Path())
+                others.append(
+                    (
+                        row,
+                        Item(identifier(number), "-", "", "", None, unasked, extra={"task": task}),
+                    )
+                )
         except ValueError as fault:
             faults.append(f"{row.where}: {fault}")
         except SightcheckError as fault:
@@ -53,23 +73,15 @@ def load(setup: Setup, tasks: Collection[Task]) -> Dataset:
         more = [f"... and {len(faults) - _MOST_NAMED:,} more"] if faults[_MOST_NAMED:] else []
         heading = [f"{len(faults):,} questions cannot be used."] if faults[1:] else []
         raise SightcheckError("\n".join([*heading, *faults[:_MOST_NAMED], *more]))
-    if not made:
-        raise SightcheckError(f"{some(files)}: no {' or '.join(tasks)} question. Change --tasks.")
-    edition = "+".join(sorted({row.text("dataset") or "EmoTrans" for row, _ in made}))
-    if edition.lower() == "emotrans":
-        return Dataset(unique(made))
+    taken = {found.id for _, found in made}  # ids may start anew in each task's file
+    return made + list({o.id: (row, o) for row, o in others if o.id not in taken}.values())
+
+
+def dataset(items: Sequence[Item], edition: str) -> Dataset:
+    if edition.lower() in ("", "emotrans"):
+        return Dataset(items)
     note = f"These are scores on {edition} data in EmoTrans's tasks. They are not EmoTrans scores."
-    return Dataset(unique(made), edition, [note])
-
-
-def _question_rows(files: Sequence[Path], setup: Setup) -> Iterator[tuple[Path, Row]]:
-    """In a folder, files that name no clips, such as a model's answers, are not questions."""
-    with_clips = [file for file in files if next(read_rows(file, setup.fields)).has(*_VIDEO)]
-    for file in with_clips or files:
-        for number, row in enumerate(read_rows(file, setup.fields)):
-            if number == 0 and not row.has(*_VIDEO):
-                raise row.lacks("video")
-            yield file, row
+    return Dataset(items, edition, [note], own_data=True)
 
 
 def _check_fields(fields: Mapping[str, str], rows: Sequence[Row]) -> None:
@@ -86,10 +98,10 @@ def _check_fields(fields: Mapping[str, str], rows: Sequence[Row]) -> None:
             )
 
 
-def _task(row: Row, file: Path) -> Task:
+def _task(row: Row) -> Task:
     """The row's own field, else the task that its id or its file's name holds."""
     given = row.text("task")
-    for text in [given] if given else [row.text("id") or "", file.name]:
+    for text in [given] if given else [row.text("id") or "", Path(row.source).name]:
         if len(named := cells.tasks_named(text)) == 1:
             return named[0]
     if given:
@@ -97,7 +109,8 @@ def _task(row: Row, file: Path) -> Task:
     raise row.lacks("task")
 
 
-def _item(row: Row, task: Task, clips: Path | None, home: Path) -> Item:
+def item(row: Row, clips: Path | None) -> Item:
+    task = _task(row)
     asked, replied = _conversation(row)
     answer = replied if replied is not None else _structure(row, *_ANSWER)
     if answer is None and not row.has(*_ANSWER):
@@ -109,20 +122,21 @@ def _item(row: Row, task: Task, clips: Path | None, home: Path) -> Item:
     until = _until(row) if task == "NEP" else None  # a table of clips repeats it in every row
     transcript = cells.transcript(_structure(row, "transcript"))
     extra: dict[str, Any] = {"task": task, "people": people}
+    extra["dataset"] = row.text("dataset") or "EmoTrans"
     if task == "ECD":
         extra["times"] = _change_times(row, people, truth)
     if until is not None:
         extra["until"] = until
     slices = {"people": "single" if len(people) == 1 else "multi"}
     if scenario := row.text("scenario"):
-        slices = {"scenario": scenario, **slices}
+        slices = {"scenario": " ".join(scenario.split()), **slices}
     return Item(
-        id=identifier(row.need("id", "question_id", "index")),
+        id=identifier(row.need(*_ID)),
         cluster=video.removeprefix("./"),
         question=question,
         prompt=prompts.prompt(task, question, people),
         truth=truth,
-        medium=ClipFile(_find(video, clips, home), until, transcript),
+        medium=ClipFile(_find(row, clips), until, transcript),
         slices=slices,
         extra=extra,
         max_new_tokens=32 + prompts.TOKENS_PER_PERSON[task] * len(people),
@@ -158,7 +172,7 @@ def _conversation(row: Row) -> tuple[str | None, Any]:
     if [turn.get("from") for turn in turns] != ["human", "gpt"]:
         raise ValueError('its conversations are not one turn from "human" and one from "gpt".')
     reply = Row({"answer": turns[1].get("value")}, row.source, row.place, Fields())
-    question = _MEDIA_TAG.sub("", str(turns[0].get("value") or "")).strip()
+    question = MEDIA_TAG.sub("", str(turns[0].get("value") or "")).strip()
     return question, _structure(reply, "answer")
 
 
@@ -178,7 +192,8 @@ def _change_times(
     return known
 
 
-def _find(video: str, clips: Path | None, home: Path) -> Path:
+def _find(row: Row, clips: Path | None) -> Path:
+    video, home = _video(row), Path(row.source).parent
     places = [clips / video, clips / base_name(video)] if clips else [home / video]
     return next((place for place in places if _exists(place)), places[0])
 
@@ -190,7 +205,7 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _leaks(made: Iterable[tuple[Row, Item]], long_clips: Iterable[Path]) -> Iterator[str]:
+def _leaks(made: Iterable[Made], long_clips: Iterable[Path]) -> Iterator[str]:
     """A clip that other tasks ask about, or that another question cuts, holds the change."""
     files = {path.resolve() for path in long_clips if _exists(path)}
     for row, item in made:
@@ -200,7 +215,7 @@ def _leaks(made: Iterable[tuple[Row, Item]], long_clips: Iterable[Path]) -> Iter
             yield f"{row.where}: it has no until, so its clip would show the answer. Add the time."
 
 
-def _clip_faults(made: Iterable[tuple[Row, Item]]) -> Iterator[str]:
+def _clip_faults(made: Iterable[Made]) -> Iterator[str]:
     from sightcheck.files.video import Decoder
 
     lengths: dict[Path, float] = {}

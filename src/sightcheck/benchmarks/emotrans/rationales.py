@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sightcheck.benchmarks.emotrans import prompts
 from sightcheck.core.benchmark import Item, Mark, Marking
+from sightcheck.core.detail import Detail
 from sightcheck.core.errors import MissingExtra
 from sightcheck.core.judging import Judge, Verdict
 from sightcheck.metrics import text
@@ -79,7 +80,9 @@ def _attempt(measures: Mapping[str, Callable[[], T]]) -> tuple[list[T], dict[str
 def _verdicts(pairs: Sequence[Pair], judge: Judge | None) -> Sequence[Verdict | None]:
     if judge is None:
         return [None] * len(pairs)
-    decided = iter(judge.decide([prompts.inquiry(true, said) for said, true in pairs if said]))
+    decided = iter(
+        judge.decide([prompts.judge_request(true, said) for said, true in pairs if said])
+    )
     return [next(decided) if said else _NOTHING_SAID for said, _ in pairs]
 
 
@@ -92,13 +95,10 @@ def _mark(
     for own, _ in scored:
         counts.update(own)
     parsed = dict(said) if len(said) == len(item.truth) else None
-    detail: dict[str, Any] = {"task": "ETR", "people": item.extra["people"], "read": dict(said)}
+    detail = Detail(task="ETR", people=item.extra["people"], read=dict(said))
     verdicts = {who: found for who, (_, found) in zip(item.truth, scored, strict=True) if found}
     if verdicts:
-        detail["verdicts"] = [
-            {"person": who, "value": found.value, "replies": [*found.replies], "error": found.error}
-            for who, found in verdicts.items()
-        ]
+        detail["verdicts"] = [{"person": who, **found.shown()} for who, found in verdicts.items()]
         if failed := [found for found in verdicts.values() if found.value is None]:
             error = failed[0].error or "the judge gave no verdict"
             return Mark("failed", parsed, None, dict(counts), detail, error)

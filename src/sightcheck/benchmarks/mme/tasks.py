@@ -1,27 +1,15 @@
-"""MME's tasks."""
+"""MME's tasks, each with the number of questions that the release has for it."""
 
 from sightcheck.files.rows import column
 
-# Each task, and how many questions the release has for it.
-PERCEPTION = {
-    "existence": 60,
-    "count": 60,
-    "position": 60,
-    "color": 60,
-    "posters": 294,
-    "celebrity": 340,
-    "scene": 400,
-    "landmark": 400,
-    "artwork": 400,
-    "OCR": 40,
-}
-COGNITION = {
-    "commonsense_reasoning": 140,
-    "numerical_calculation": 40,
-    "text_translation": 40,
-    "code_reasoning": 40,
-}
+HALLUCINATION = dict.fromkeys(("existence", "count", "position", "color"), 60)
+PERCEPTION = HALLUCINATION | {"posters": 294, "celebrity": 340}
+PERCEPTION |= {"scene": 400, "landmark": 400, "artwork": 400, "OCR": 40}
+COGNITION = {"commonsense_reasoning": 140}
+COGNITION |= dict.fromkeys(("numerical_calculation", "text_translation", "code_reasoning"), 40)
 TASKS = PERCEPTION | COGNITION
+SUMS = {"total": TASKS, "perception": PERCEPTION, "cognition": COGNITION}
+SUMS["hallucination"] = HALLUCINATION
 
 _TASK_NAMES = {column(task): task for task in TASKS}
 

@@ -1,20 +1,27 @@
 """Makes POPE questions for any annotated images, as the paper made them for COCO."""
 
 import random
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sightcheck.benchmarks.kit.annotations import read_annotations
+from sightcheck.core.command import Command
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.fields import Fields
-from sightcheck.files.annotations import read_annotations
 from sightcheck.files.atomic import write_jsonl
+from sightcheck.files.rows import check_fields
+from sightcheck.reading.objects import existence_question
 
 
-def build_questions(source: Path, out: Path, images: int, per_image: int, seed: int) -> int:
+def build_questions(
+    source: Path, out: Path, images: int, per_image: int, seed: int, fields: Fields
+) -> int:
     """Write one file per split, with `per_image` yes and as many no questions on each image."""
-    annotations = read_annotations(source, Fields())
+    annotations = read_annotations(source, fields)
+    check_fields(fields)
     objects = {key: sorted({o.lower() for o in held}) for key, held in annotations.objects.items()}
     frequency = Counter(name for held in objects.values() for name in held)
     together = Counter((a, b) for held in objects.values() for a in held for b in held)
@@ -41,7 +48,7 @@ def build_questions(source: Path, out: Path, images: int, per_image: int, seed: 
             for pair in zip(present, names, strict=True):
                 for name, label in zip(pair, ("yes", "no"), strict=True):
                     image = annotations.names.get(key, key)
-                    question = {"image": image, "text": _question(name), "label": label}
+                    question = {"image": image, "text": existence_question(name), "label": label}
                     rows.append({"question_id": len(rows) + 1, **question})
     for split, rows in splits.items():
         write_jsonl(out / f"pope_{split}.jsonl", rows)
@@ -60,5 +67,24 @@ def _companions(
     return chosen
 
 
-def _question(name: str) -> str:
-    return f"Is there {'an' if name[0] in 'aeiou' else 'a'} {name} in the image?"
+def _add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("annotations", type=Path, metavar="ANNOTATIONS", help="COCO format, or object lists")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--limit", type=int, default=500, metavar="N", help="images (default: 500)")
+    add("--per-image", type=int, default=3, metavar="N", help="of each label (default: 3)")
+    add("--seed", type=int, default=0, metavar="N")
+
+
+def _run(args: Namespace) -> str:
+    for flag, number in (("--limit", args.limit), ("--per-image", args.per_image)):
+        if number < 1:
+            raise SightcheckError(f"{flag} {number} is not valid: give 1 or more.")
+    fields = Fields(dict(args.field))
+    count = build_questions(
+        args.annotations, args.out, args.limit, args.per_image, args.seed, fields
+    )
+    return f"Wrote {count:,} questions in three splits to {args.out}"
+
+
+COMMAND = Command("build-pope", "make POPE questions for your images", _add_arguments, _run, True)

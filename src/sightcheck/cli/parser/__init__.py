@@ -12,7 +12,8 @@ _EXIT = (
 )
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(with_benchmarks: bool = True) -> ArgumentParser:
+    """Benchmarks bring `data` commands of their own, and are slow to import."""
     parser = ArgumentParser(
         prog="sightcheck",
         description="Measure whether multimodal models say what is really there.",
@@ -23,7 +24,9 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     evaluate.add_commands(commands)
     results.add_commands(commands)
-    data.add_commands(command(commands, "data", "", "fetch, check or make benchmark data"))
+    data.add_commands(
+        command(commands, "data", "", "fetch, check or make benchmark data"), with_benchmarks
+    )
     command(
         commands,
         "list",

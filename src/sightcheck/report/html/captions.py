@@ -11,14 +11,14 @@ _OBJECTS = 10
 _PARTS = 10
 
 
-class Mention(NamedTuple):
+class MarkedWords(NamedTuple):
     start: int
     end: int
     name: str
     true: bool
 
 
-def marked(outcome: Outcome) -> tuple[str, list[Mention]] | None:
+def marked(outcome: Outcome) -> tuple[str, list[MarkedWords]] | None:
     """The text that was read and the objects it names, if the benchmark recorded them."""
     text, listed = outcome.detail.get("text", outcome.response), outcome.detail.get("mentions")
     if not isinstance(text, str) or not isinstance(listed, list):
@@ -27,7 +27,7 @@ def marked(outcome: Outcome) -> tuple[str, list[Mention]] | None:
     for entry in listed:
         match entry:
             case [int(start), int(end), str(name), bool(true)] if 0 <= start <= end <= len(text):
-                mentions.append(Mention(start, end, name, true))
+                mentions.append(MarkedWords(start, end, name, true))
             case _:
                 return None  # a third party's own use of the name
     return text, sorted(mentions)
@@ -42,7 +42,7 @@ def caption_plots(results: Results) -> tuple[list[Plot], list[Plot]]:
     )
 
 
-Captions = Sequence[tuple[str, Sequence[Mention]]]
+Captions = Sequence[tuple[str, Sequence[MarkedWords]]]
 
 
 def _captions(result: Result) -> Captions:

@@ -1,39 +1,40 @@
 """One item and its answers, as the plain JSON that the page's script draws."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sightcheck.core.hashing import digest
 from sightcheck.core.result import Outcome
-from sightcheck.report.html.captions import Mention, marked
+from sightcheck.report.html.captions import MarkedWords, marked
 from sightcheck.report.plain import printable
 
 LONGEST_TEXT = 4_000
 
 Card = dict[str, Any]
+Spell = Callable[[Any, Any], Any]  # see Benchmark.spell
 
 _TITLES = {"published": "published protocol", "other": "other caption"}
 _LEGENDS = ("options", "people")
+_TAGS = ("task", "object")
 _ORDERS = ("this caption first", "the other first")
 
 
-def card(outcomes: Mapping[int, Outcome]) -> Card:
+def card(outcomes: Mapping[int, Outcome], spell: Spell) -> Card:
     """`outcomes` are the runs' answers to one item, by the run's position."""
     fullest = max(outcomes.values(), key=lambda o: (len(o.question), len(o.slices)))
     detail = {key: value for o in outcomes.values() for key, value in o.detail.items()}
     shown = _of_the_item(detail)
-    task = shown.get("task")
-    slices = {**({"task": task} if task else {}), **fullest.slices}
+    slices = {name: shown[name] for name in _TAGS if name in shown} | dict(fullest.slices)
     return _without_empty(
         id=words(fullest.id),
         question=words(fullest.question),
         legend=[[words(k), words(v)] for name in _LEGENDS for k, v in shown.get(name, {}).items()],
-        truth="" if fullest.truth is None else _labels(fullest.truth, task),
+        truth="" if fullest.truth is None else words(spell(fullest.truth, shown)),
         tags=[tag(dimension, value) for dimension, value in slices.items()],
         true_times=shown.get("true_times"),
         until=shown.get("until"),
-        answers=[_answer(run, outcome) for run, outcome in outcomes.items()],
+        answers=[_answer(run, outcome, spell) for run, outcome in outcomes.items()],
     )
 
 
@@ -56,8 +57,7 @@ def words(value: Any) -> str:
 def _of_the_item(detail: Mapping[str, Any]) -> dict[str, Any]:
     """The details that every run shares. One of an unknown shape is left to be listed as text."""
     found = {name: detail[name] for name in _LEGENDS if isinstance(detail.get(name), Mapping)}
-    if isinstance(detail.get("task"), str):
-        found["task"] = detail["task"]
+    found |= {name: detail[name] for name in _TAGS if isinstance(detail.get(name), str)}
     if (times := _times(detail.get("true_times"))) is not None:
         found["true_times"] = times
     if _is_seconds(detail.get("until")):
@@ -65,7 +65,7 @@ def _of_the_item(detail: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _answer(run: int, outcome: Outcome) -> Card:
+def _answer(run: int, outcome: Outcome, spell: Spell) -> Card:
     shared = _of_the_item(outcome.detail)
     rest = {key: value for key, value in outcome.detail.items() if key not in shared}
     if (times := _times(rest.get("predicted_times"))) is not None:
@@ -84,7 +84,7 @@ def _answer(run: int, outcome: Outcome) -> Card:
         pieces = [words(outcome.response)] if outcome.response else []
         # Of an unparsed answer about several people, a part may have been read.
         parsed = rest.pop("read") if isinstance(rest.get("read"), Mapping) else outcome.parsed
-        reading = _labels(parsed, shared.get("task"))
+        reading = words(spell(parsed, shared))
         evident = [outcome.response or "", *(entry.get("scores", "") for entry in judged)]
         if parsed not in (None, {}) and reading.lower() not in {_bare(text) for text in evident}:
             facts["read as"] = reading
@@ -104,27 +104,11 @@ def _answer(run: int, outcome: Outcome) -> Card:
     )
 
 
-def _labels(answer: Any, task: str | None) -> str:
-    """A truth or a reading, with EmoTrans's flags and pairs put in words."""
-    if task in ("ECD", "ESI") and isinstance(answer, Mapping):
-        return words({person: _transition(label) for person, label in answer.items()})
-    return words(answer)
-
-
-def _transition(label: Any) -> Any:
-    match label:
-        case [before, after]:
-            return f"{before} → {after}"
-        case 0 | 1:
-            return "changed" if label else "stable"
-    return label
-
-
 def _bare(text: str) -> str:
     return text.strip(" .\n").lower()
 
 
-def _pieces(text: str, mentions: Sequence[Mention]) -> list[Any]:
+def _pieces(text: str, mentions: Sequence[MarkedWords]) -> list[Any]:
     """Plain stretches and marked words. Cut here, since JavaScript counts characters otherwise."""
     pieces: list[Any] = []
     done = 0

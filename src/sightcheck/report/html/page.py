@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from sightcheck.core.plugins import known_class
 from sightcheck.core.result import NO_DIFFERENCE, Comparison, Run
 from sightcheck.core.version import __version__
 from sightcheck.report.html import plots
@@ -20,14 +21,6 @@ from sightcheck.report.paper import ARROWS, interval, paper_tables, with_arrow
 from sightcheck.report.plain import printable
 
 _PACKAGE = "sightcheck.report.html"
-_TITLES = {
-    "chair": "CHAIR",
-    "pope": "POPE",
-    "mme": "MME",
-    "mmbench": "MMBench",
-    "rating": "Rating",
-    "emotrans": "EmoTrans",
-}
 
 
 @dataclass(frozen=True)
@@ -111,7 +104,7 @@ def _section(name: str, results: plots.Results, comparisons: Sequence[Comparison
             elif table:
                 others.append((run, title, table))
     ours = [comparison for comparison in comparisons if comparison.benchmark == name]
-    return Section(name, _TITLES.get(name, name), results, ours, matrices, others)
+    return Section(name, known_class(name).title or name, results, ours, matrices, others)
 
 
 def _matrices(run: int, table: Any) -> list[Matrix]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sightcheck.core.plugins import known_class
 from sightcheck.core.result import Outcome
 from sightcheck.report.html.cards import Card, card, verdict
 from sightcheck.report.html.plots import Results
@@ -32,7 +33,7 @@ def gather(benchmarks: Mapping[str, Results], budget: Budget) -> Samples:
         if room <= 0:
             left_out[name] += 1
             continue
-        drawn = card(answers)
+        drawn = card(answers, known_class(name).spell)
         if media := list(dict.fromkeys(o.medium for o in answers.values() if o.medium)):
             drawn["medium"] = thumbnails.add(max(media, key=os.path.exists))
         kept[name].append(drawn)

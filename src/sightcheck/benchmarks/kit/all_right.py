@@ -1,4 +1,4 @@
-"""Counts for benchmarks that reward getting every question of a cluster right."""
+"""Counts for benchmarks that reward getting every question of a group right."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,9 @@ def with_cluster_sizes(items: Sequence[Item]) -> list[Item]:
     return [replace(item, extra={**item.extra, "of": sizes[item.cluster]}) for item in items]
 
 
-def item_counts(item: Item, correct: bool) -> dict[str, float]:
-    return {"answers": 1, "right": int(correct), "part": 1 / item.extra["of"]}
+def part(item: Item) -> dict[str, float]:
+    """The item's share of its cluster, for a benchmark whose groups are its clusters."""
+    return {"part": 1 / item.extra["of"]} if "of" in item.extra else {}
 
 
 def cluster_counts(counts: Mapping[str, Values]) -> dict[str, Values]:

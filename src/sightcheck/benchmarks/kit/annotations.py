@@ -2,15 +2,17 @@
 
 import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.fields import Fields
 from sightcheck.files.image_finder import image_name
+from sightcheck.files.image_keys import ImageKeys
 from sightcheck.files.json_records import read_json
 from sightcheck.files.rows import Row, as_text, image_key
 from sightcheck.files.tables import read_rows, table_files
@@ -19,12 +21,13 @@ from sightcheck.files.text import open_bytes, read_lines
 
 @dataclass
 class Annotations:
-    """Each mapping is keyed by `image_key`."""
+    """Each mapping is by the key that `keys` gives an image."""
 
     objects: dict[str, list[str]] = field(default_factory=dict)
     captions: dict[str, list[str]] = field(default_factory=dict)  # written by people
     names: dict[str, str] = field(default_factory=dict)  # file names, where the source has them
     aliases: dict[str, str] = field(default_factory=dict)  # an image's number to its key
+    keys: ImageKeys = field(default_factory=ImageKeys)
 
 
 def _is_pickle(path: Path) -> bool:
@@ -33,15 +36,18 @@ def _is_pickle(path: Path) -> bool:
 
 
 def read_annotations(path: Path, fields: Fields) -> Annotations:
-    found = Annotations()
+    pickled: dict[str, list[str]] = {}
+    cocos: list[tuple[Path, dict[str, Any]]] = []
+    rows: list[Row] = []
     for file in _files(path):
         if _is_pickle(file):
-            found.objects.update(_unpickle(file))
+            pickled |= _unpickle(file)
         elif (coco := _as_coco(file)) is not None:
-            _add_coco(found, file, coco)
+            cocos.append((file, coco))
         else:
-            for row in read_rows(file, fields):
-                _add_row(found, row)
+            rows += read_rows(file, fields)
+    found = _gathered(cocos, rows)
+    found.objects |= pickled
     if not found.objects:
         raise SightcheckError(
             f"{path} says of no image which objects it holds. Give COCO's instances file or its "
@@ -52,8 +58,20 @@ def read_annotations(path: Path, fields: Fields) -> Annotations:
 
 def read_coco(path: Path) -> Annotations:
     """One file in COCO's format, which may hold captions alone."""
-    found = Annotations()
-    _add_coco(found, path, read_json(path))
+    return _gathered([(path, read_json(path))], [])
+
+
+def _gathered(cocos: Sequence[tuple[Path, dict[str, Any]]], rows: Sequence[Row]) -> Annotations:
+    names = [_row_name(row) for row in rows]
+    for path, coco in cocos:
+        with _whole(path):
+            names += map(_coco_name, coco["images"])
+    found = Annotations(keys=ImageKeys(names))
+    for path, coco in cocos:
+        with _whole(path):
+            _add_coco(found, coco)
+    for row in rows:
+        _add_row(found, row)
     return found
 
 
@@ -73,7 +91,10 @@ def _files(path: Path) -> Iterator[Path]:
         yield from sorted(path.glob("*.pkl")) or table_files(path)
         return
     # A whole COCO folder has train sets too, which are several times as large and never tested.
-    for file in sorted([f for f in instances if "_val" in f.name] or instances):
+    chosen = sorted([f for f in instances if "_val" in f.name] or instances)
+    if others := [file.name for file in instances if file not in chosen]:
+        log.warning("%s was not read. To use it, name it with --data.", some(others))
+    for file in chosen:
         yield file
         if file.name.startswith("instances_"):
             captions = file.with_name(file.name.replace("instances_", "captions_"))
@@ -91,25 +112,31 @@ def _as_coco(path: Path) -> dict[str, Any] | None:
     return whole if isinstance(whole, dict) and {"images", "annotations"} <= whole.keys() else None
 
 
-def _add_coco(found: Annotations, path: Path, coco: dict[str, Any]) -> None:
+def _coco_name(image: dict[str, Any]) -> str:
+    return str(image.get("file_name", image["id"]))
+
+
+def _add_coco(found: Annotations, coco: dict[str, Any]) -> None:
+    classes = {category["id"]: str(category["name"]) for category in coco.get("categories", ())}
+    keys = {}
+    for image in coco["images"]:
+        name = _coco_name(image)
+        keys[image["id"]] = found.aliases[image_key(str(image["id"]))] = key = found.keys.key(name)
+        found.names.setdefault(key, name)
+        if classes:
+            found.objects.setdefault(key, [])
+    for annotation in coco["annotations"]:
+        key = keys[annotation["image_id"]]
+        if "caption" in annotation:
+            found.captions.setdefault(key, []).append(str(annotation["caption"]))
+        elif (name := classes[annotation["category_id"]]) not in found.objects[key]:
+            found.objects[key].append(name)
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
     try:
-        classes = {category["id"]: str(category["name"]) for category in coco.get("categories", ())}
-        keys = {}
-        for image in coco["images"]:
-            name = str(image.get("file_name", image["id"]))
-            keys[image["id"]] = found.aliases[image_key(str(image["id"]))] = key = image_key(name)
-            if found.names.setdefault(key, name) != name and key != image_key(str(image["id"])):
-                raise SightcheckError(
-                    f"{path}: the images {found.names[key]} and {name} share a name. Rename one."
-                )
-            if classes:
-                found.objects.setdefault(key, [])
-        for annotation in coco["annotations"]:
-            key = keys[annotation["image_id"]]
-            if "caption" in annotation:
-                found.captions.setdefault(key, []).append(str(annotation["caption"]))
-            elif (name := classes[annotation["category_id"]]) not in found.objects[key]:
-                found.objects[key].append(name)
+        yield
     except (KeyError, TypeError, AttributeError) as error:
         raise SightcheckError(
             f"{path} is not whole COCO annotations ({type(error).__name__}: {error}). Every "
@@ -117,15 +144,17 @@ def _add_coco(found: Annotations, path: Path, coco: dict[str, Any]) -> None:
         ) from error
 
 
-def _add_row(found: Annotations, row: Row) -> None:
-    name = image_name(row) or row.text("id")
-    if name is None:
+def _row_name(row: Row) -> str:
+    if (name := image_name(row) or row.text("id")) is None:
         raise row.lacks("image")
+    return name
+
+
+def _add_row(found: Annotations, row: Row) -> None:
     if not row.has("objects", "gt_object", "value"):
         raise row.lacks("objects")
-    key, objects = image_key(name), listed_objects(row, "objects", "gt_object", "value")
-    if "/" in name and found.names.get(key, name) != name:
-        raise row.error(f"the images {found.names[key]} and {name} share a name. Rename one.")
+    name = _row_name(row)
+    key, objects = found.keys.key(name), listed_objects(row, "objects", "gt_object", "value")
     if set(found.objects.setdefault(key, objects)) != set(objects):
         raise row.error(f"the image {name} was listed before with other objects. Keep one row.")
     found.names[key] = name

@@ -25,7 +25,8 @@ class Choice(Closed[S]):
         return options
 
     def read(self, item: Item, answer: Answer) -> str | None:
-        letter: str | None = self.rules.reader(answer.text, self.options(item))
+        cut_off = answer.finish == "cut_off"
+        letter: str | None = self.rules.reader(answer.text, self.options(item), cut_off=cut_off)
         return letter
 
     def detail(self, item: Item) -> Detail:

@@ -41,7 +41,7 @@ def script(
 
 
 def _read(answer: Answer, item: Item) -> str | None:
-    return read_yes_no(answer.text, item.question)
+    return read_yes_no(answer.text, item.question, cut_off=answer.finish == "cut_off")
 
 
 OURS = {DEFAULT_PROTOCOL: Protocol(YesNoReader(_read), VERSION)}

@@ -101,6 +101,15 @@ _RECONSIDERS = re.compile(
     r"|but (?:maybe|perhaps|if|what|let))\b|等等",
     re.IGNORECASE,
 )
+# A sentence addressed to the user: "Let me know if you need more!"
+_PLEASANTRY = re.compile(
+    r"(?:(?<=[.!?] )|(?<=\n))(?:(?:please|do|just) )?(?:let me know|tell me|feel free|"
+    r"(?:do not|don't) hesitate|(?:I )?hope (?:this|that)|(?:would|do|should) you|"
+    r"if you(?:'d| would| (?:need|want|like|wish|have|prefer|require))|"
+    r"(?:I(?:['’]m| am|['’]d be| would be) |(?=\w+ to help))(?:happy|glad) to|"
+    r"I can also)\b[^.!?\n]*[.!?]?",
+    re.IGNORECASE,
+)
 _LOOK_BACK = 80
 
 
@@ -126,7 +135,13 @@ def plain(response: str) -> str:
     wide = {ord(mark): unicodedata.normalize("NFKC", mark) for mark in set(text) if mark >= "！"}
     text = _LATEX.sub("", text).translate(wide | _MARKS)
     text = _NOT.sub(" not", _CANNOT.sub("can not", text))
-    return "\n".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+    lines = (" ".join(line.split()) for line in text.splitlines() if line.strip())
+    return without_pleasantries("\n".join(lines))
+
+
+def without_pleasantries(text: str) -> str:
+    """`text` less its offers of further help, whose "if" and "happy" are no part of the answer."""
+    return _PLEASANTRY.sub("", text).rstrip()
 
 
 def lead_up(text: str, position: int) -> str:

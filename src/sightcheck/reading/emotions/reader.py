@@ -19,20 +19,30 @@ _NUMBERING = re.compile(r"^\d{1,2}[.)] (?=\S)", re.MULTILINE)
 _DECLARED = re.compile(
     r"\b(?:answer|conclusion|verdict|prediction)(?: is\b| would be\b| ?[:=]):?|答案[是为:]:?"
 )
-_FINAL = re.compile(r"<answer>|\bfinal answer(?: is)?:?", re.IGNORECASE)
+_FINAL = re.compile(r"\bfinal answer(?: is)?:?", re.IGNORECASE)
 _OBJECT = re.compile(r"""\{\s{0,12}["']""")
 _QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
 
 
 def read_people(
-    task: Task, response: str, described: Mapping[str, str], exact: bool = False
+    task: Task,
+    response: str,
+    described: Mapping[str, str],
+    exact: bool = False,
+    *,
+    cut_off: bool = False,
 ) -> dict[str, Any]:
     """The answers that can be read, by person: a Change, a tuple of labels, a text, or a label.
 
-    With `exact`, only the labels' own names count.
+    With `exact`, only the labels' own names count. `cut_off` says that the reply ran out of tokens.
     """
     people = _people(tuple(described.items()))
-    text = _FINAL.split(visible(response))[-1].replace("</answer>", "")
+    *reasoning, text = _FINAL.split(visible(response))
+    if task != "ETR":
+        text = cues.without_pleasantries(text)
+        cut_off = cut_off or (cues.breaks_off(text) and len(text.rpartition("\n")[2].split()) > 6)
+        if cut_off and not reasoning and cues.deliberates(text):
+            return {}
     if task == "ECD":
         text = spell_out(text)
     # A rationale that was cut off still says something; half of a pair of labels misleads.
@@ -53,6 +63,10 @@ def read_people(
     for who, part in prose.untrue.items():
         if task == "ECD" and who not in readings and (others := _read(task, part, exact)):
             agreed[who] = Change(not others.changed)
+    if cut_off and task == "ESI" and values is None and parts:
+        last = max(parts, key=lambda part: text.rfind(part[1][-12:]))[0]
+        if len(agreed.get(last) or ()) == 1:  # The second emotion may have been still to come.
+            del agreed[last]
     return {who: agreed[who] for who in described if agreed.get(who) is not None}
 
 

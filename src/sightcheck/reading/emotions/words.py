@@ -39,7 +39,8 @@ SENTENCE_END = re.compile(r"[!?\n]|\.(?!\d)")
 
 _BEFORE = (
     r"\b(?:initial(?:ly)?|at first|first|start(?:s|ed|ing)?|begin(?:s|ning)?|began|originally"
-    r"|previous(?:ly)?|earlier|current(?:ly)?|so far|at present)\b|起初|一开始|最初|目前"
+    r"|previous(?:ly)?|earlier|current(?:ly)?|so far|at present|right now|at the moment)\b"
+    r"|起初|一开始|最初|目前"
 )
 _AFTER = (
     r"\b(?:then|later|afterwards?|finally|eventually|subsequently|ends?|ended|ending|next"
@@ -47,18 +48,27 @@ _AFTER = (
 )
 _BEING = r"(?:being |feeling |looking |an? (?:\w{1,12} of )?|one of )?"
 _QUOTE = r"""[ "'(\[]{0,3}"""
+# What makes "before" or "after" a heading: "before: sad", "after the change - angry"
+_OPENS = r"(?:\A ?|[,;] |emotion )"
+_HEADING = r"""(?: emotion| state| the \w{1,12})?["']? ?(?:[:=]|[-–—]{1,2}>? |→)| \Z"""
 _CUE = re.compile(
-    rf"(?P<before>{_BEFORE}|\b(?:before|from)(?: emotion| state)?[\"']? ?[:=]|从|由"
+    rf"(?P<before>{_BEFORE}|{_OPENS}before(?:{_HEADING})"
+    rf"|\b(?:before|from)(?: emotion| state)?[\"']? ?[:=]|从|由"
     rf"|\bbefore(?: the \w{{1,12}})?,|\bfrom {_BEING}{_QUOTE}\Z"
     r"|\bafter (?:being|feeling|looking|s?he was)\b)"
-    rf"|(?P<after>{_AFTER}|{ARROW}|\b(?:after|to)(?: emotion| state)?[\"']? ?[:=]|变|转|到|将"
+    rf"|(?P<after>{_AFTER}|{ARROW}|{_OPENS}after(?:{_HEADING})"
+    rf"|\b(?:after|to)(?: emotion| state)?[\"']? ?[:=]|变|转|到|将"
     rf"|\bafter(?: that| the \w{{1,12}})?,|\b(?:in)?to {_BEING}{_QUOTE}\Z|\bfollowed by\b"
     r"|\b(?:bec[oa]m(?:es?|ing)|turn(?:s|ed|ing)?|gets?|got|getting|grows?|grew|will|predict\w{0,4}"
-    r"|going to|likely to|about to)\b|'ll\b)"
+    r"|going to|likely to|about to|expect|would (?:most )?(?:likely|probably))\b|'ll\b)"
 )
 _CUE_FOLLOWING = re.compile(
-    rf"""["')]? ?\(?(?:(?:at|in|by) the )?(?:(?P<before>{_BEFORE}|before|(?:right )?now)"""
+    rf"""["')]? ?\(?(?:(?:at|in|by) the )?(?:(?P<before>{_BEFORE}|before|(?:right |for )?now)"""
     rf"""|(?:{_AFTER}|after))(?= ?(?:[,.;)]|\Z|and\b|but\b|{ARROW}))|["')]? ?(?P<source>{ARROW})"""
+)
+_COMES_NEXT = re.compile(
+    r" (?:is (?:the |her |his |their )?(?:most \w+ )?next"
+    r"|will (?:most )?(?:\w+ly )?(?:follow|come))\b"
 )
 _DENIAL = re.compile(
     r"(?:\b(?:not|no|never|neither|nor|without|rather than|instead of|(?:un|less |not )likely"
@@ -98,6 +108,8 @@ _DOUBT_FOLLOWING = re.compile(r" (?:is|remains) (?:also|as|equally|possible)\b")
 _EITHER = re.compile(r"""[ "',(]{0,4}(?:n?or\b|/|\||或)[^.\n]{0,20}""")
 _REASON = re.compile(r"\b(?:because|since|due to|given|as (?:he|she|they|his|her|shown))\b|因为")
 
+_LEADING_REASON = re.compile(rf"\b(?:but|yet|and|however,?) (?:{_REASON.pattern})[^,]{{0,200}},")
+
 
 @dataclass(frozen=True)
 class Word:
@@ -132,7 +144,12 @@ def emotion_words(text: str, exact: bool) -> list[Word]:
         denied = not over and (bool(denial) or (denied and alternative))
         role = "before" if over else _role(lead, text, position)
         in_reason = in_reason and not ended and role != "after"
-        in_reason |= bool(words and words[-1].sentence == sentence and _REASON.search(opening))
+        if words and words[-1].sentence == sentence and (reason := _REASON.search(opening)):
+            # In "..., but since he left, she will be sad", the reason ends at its comma.
+            is_over = _LEADING_REASON.search(opening) or (
+                role == "after" and "," in opening[reason.end() :]
+            )
+            in_reason = not is_over
         if denied or in_reason:
             continue
         graded = _GRADE.search(lead) or _GRADE_FOLLOWING.match(text, position)
@@ -151,6 +168,8 @@ def without_words(text: str) -> str:
 
 def _role(lead: str, text: str, end: int) -> Literal["before", "after"] | None:
     following = _CUE_FOLLOWING.match(text, end)
+    if _COMES_NEXT.match(text, end):
+        return "after"
     nearest = [*_CUE.finditer(lead)][-1:]
     if following and not following["source"]:
         return "before" if following["before"] else "after"

@@ -43,15 +43,16 @@ class Vllm(Model):
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
         require("vllm", "vllm")
-        from sightcheck.models.hf.checkpoint import _commit, _fingerprint
+        from sightcheck.models.hf.folders import fingerprint
+        from sightcheck.models.hf.hub import commit
 
         self._arguments = given = sort_arguments(spec.args)
         adapter = given.options.adapter
         if expand(spec.name).exists():
             source, revision = str(expand(spec.name)), None
-            origin = {"weights": _fingerprint(expand(spec.name))}
+            origin = {"weights": fingerprint(expand(spec.name))}
         else:
-            source, revision = spec.name, _commit(spec.name, given.options.revision)
+            source, revision = spec.name, commit(spec.name, given.options.revision)
             origin = {"name": source, "revision": revision}
         self._start = {
             **_DEFAULTS,
@@ -71,7 +72,7 @@ class Vllm(Model):
         deciding = {k: v for k, v in given.engine.items() if k not in _PLACEMENT and v is not None}
         shared = {
             **origin,
-            "adapter": adapter and _fingerprint(adapter),
+            "adapter": adapter and fingerprint(adapter),
             "vllm": deciding | {"dtype": str(config.dtype).removeprefix("torch.")},
             "processor": given.processor,
             "template": given.template,
@@ -120,7 +121,7 @@ def _checked(arguments: dict[str, Any]) -> Any:
     """vLLM's reading of the checkpoint, which loads no weights."""
     from vllm import EngineArgs
 
-    from sightcheck.models.hf.checkpoint import describe
+    from sightcheck.models.hf.origin import describe
 
     try:
         return EngineArgs(**arguments).create_model_config()

@@ -11,7 +11,7 @@ from vllm.renderers import ChatParams
 
 from sightcheck.core.errors import ModelError
 from sightcheck.core.model import Reply
-from sightcheck.models.hf.checkpoint import describe
+from sightcheck.models.hf.origin import describe
 
 # The way to one reply. It yields the prompts that it needs next, each with its SamplingParams,
 # and is sent their outputs.

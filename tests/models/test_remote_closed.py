@@ -74,6 +74,16 @@ def test_a_server_that_rejects_the_form_stops_the_run(Server):
             ask(model, labels=LABELS, answer_by="constrained")
 
 
+def test_a_rejection_that_quotes_a_form_which_has_worked_fails_alone():
+    def script(asked):
+        return Status(400, f"Bad: {asked.body}") if asked.number else '{"answer": "No"}'
+
+    with OpenAIServer(script) as server:
+        model = model_for(server)
+        finishes = [ask(model, p, labels=LABELS, answer_by="constrained").finish for p in "ab"]
+    assert finishes == ["ok", "failed"]
+
+
 RIVALS = {"Yes": 0.4, " yes": 0.2, "NO": 0.2, "There": 0.1, "Yesterday": 0.1}
 
 

@@ -20,11 +20,11 @@ def key_variable(Server):
 @pytest.mark.parametrize(
     ("Server", "name", "args", "temperature", "seed"),
     [
-        (OpenAIServer, "gpt-4o", {}, 0, None),
-        (OpenAIServer, "gpt-4o", {"temperature": 0.7}, 0.7, 5),
-        (OpenAIServer, "gpt-4o", {"temperature": None}, None, 5),
+        (OpenAIServer, "any", {}, 0, None),
+        (OpenAIServer, "any", {"temperature": 0.7}, 0.7, 5),
+        (OpenAIServer, "any", {"temperature": None}, None, 5),
         (OpenAIServer, "o3", {}, None, 5),
-        (OpenAIServer, "gpt-5-mini", {}, None, 5),
+        (OpenAIServer, "gpt-6-luna", {}, None, 5),
         (OpenAIServer, "gpt-5.1", {"temperature": 0}, 0, None),
         (AnthropicServer, "claude-haiku-4-5", {}, 0, None),
         (AnthropicServer, "claude-opus-4-7", {}, None, None),
@@ -39,7 +39,7 @@ def test_the_temperature_on_record_is_the_one_sent(Server, name, args, temperatu
     [asked] = server.asked
     assert asked.temperature == model.temperature == model.identity["temperature"] == temperature
     assert (asked.seed, model.repeatable) == (seed, temperature == 0)
-    assert ("max_completion_tokens" in asked.body) == name.startswith(("o3", "gpt-5"))
+    assert ("max_completion_tokens" in asked.body) == name.startswith(("o3", "gpt-"))
 
 
 @every_back_end

@@ -16,6 +16,7 @@ from sightcheck.models.remote.endpoint import Endpoint, Service
 from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.flow import Gate, Jobs, as_finished, within
 from sightcheck.models.remote.media import Blob, Limits, Piece, encode
+from sightcheck.models.remote.negotiation import Negotiation
 from sightcheck.models.remote.replies import reply_to, wanted_form
 from sightcheck.models.remote.retries import Retrier
 from sightcheck.models.remote.settings import S, read_settings
@@ -29,29 +30,7 @@ Client = TypeVar("Client")
 CONCURRENCY = 8
 
 _MEANS = ("timeout", "retries", "key_env", "stream")  # settings that decide no answer
-
-# Fields of a Call that a server may not take, each with the words by which a rejection names it.
-# Some rejections quote the whole request, so the field whose loss matters most comes late.
-_SUSPECTS = (
-    ("whole", r"\bstream"),
-    ("schema", "response_format|schema|output_config|structured.output|guided"),
-    ("logprobs", "logprob"),
-    ("max_tokens", "max_completion_tokens"),
-    ("seed", "seed"),
-    ("temperature", "temperature"),
-    ("schema", ""),
-)
 _IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.([6-9]|\d\d)|[4-9]|[a-z-]+-latest)")
-_NEEDED = {
-    "schema": ("rejects structured output", "Leave out --answer-by constrained."),
-    "logprobs": ("rejects logprobs", "Leave out --confidence, or choose a model that has them."),
-}
-_DROPPED = {
-    "schema": "rejects structured output, so only the prompt asks for JSON.",
-    "seed": "rejects a seed, so none is sent.",
-    "temperature": "rejects a temperature, so none is sent and answers may vary. "
-    "Give it temperature=none to have the run's records say so from the start.",
-}
 
 
 class Remote(Model, Generic[S, Client]):
@@ -87,7 +66,7 @@ class Remote(Model, Generic[S, Client]):
             self.former = self.identity, self.repeatable
             self.identity = {**self.identity, "temperature": None}
             self.temperature, self.repeatable = None, False
-        self._dropped: dict[str, None] = {}  # fields of a Call that the server has rejected
+        self._negotiation = Negotiation(spec, self._warn)
         self._warned: set[str] = set()
         self._lock = threading.Lock()
 
@@ -153,7 +132,7 @@ class Remote(Model, Generic[S, Client]):
         self, retry: Retrier, client: Client, parts: Callable[[], list[Any]], request: Request
     ) -> Reply:
         try:
-            output = self._negotiate(retry, partial(self._attempt, client, parts()), request)
+            output = self._output(retry, partial(self._attempt, client, parts()), request)
         except Fault as fault:
             if fault.kind is Kind.CUT_OFF:
                 output = Output(finish="cut_off")
@@ -168,10 +147,9 @@ class Remote(Model, Generic[S, Client]):
             served_by=reply.served_by and self.endpoint.hide(reply.served_by),
         )
 
-    def _negotiate(
+    def _output(
         self, retry: Retrier, attempt: Callable[[Call], Output], request: Request
     ) -> Output:
-        """Ask, leaving out what the server rejects. Only what proves to help stays left out."""
         schema, more_tokens = wanted_form(request)
         wanted = Call(
             request.prompt,
@@ -181,30 +159,10 @@ class Remote(Model, Generic[S, Client]):
             schema=schema,
             logprobs=request.confidence and bool(request.labels),
         )
-        needed = {"schema"} if request.answer_by == "constrained" else set()
-        dropped: dict[str, Any] = dict.fromkeys(set(self._dropped) - needed)
-        while True:
-            call = replace(wanted, **dropped)
-            try:
-                output = retry(partial(attempt, call))
-                break
-            except Fault as fault:
-                if (field := _suspect(fault, call, needed)) is None:
-                    raise
-                if field == "logprobs" or field in needed:
-                    cause, mend = _NEEDED[field]
-                    raise retry.stop(cause, fault, mend) from None
-                dropped[field] = None
-                rejection = fault
-        for field in dropped.keys() - self._dropped.keys():
-            if field == "temperature":
-                if field in self.spec.args:
-                    mend = f"Give {self.spec.flag} temperature=none."
-                    raise retry.stop("rejects this temperature", rejection, mend)
-                self.temperature, self.repeatable = None, False
-            self._dropped[field] = None
-            if warning := _DROPPED.get(field):
-                self._warn(warning)
+        needed = {"schema": request.answer_by == "constrained", "logprobs": wanted.logprobs}
+        output = self._negotiation.ask(retry, attempt, wanted, {f for f in needed if needed[f]})
+        if "temperature" in self._negotiation.dropped:
+            self.temperature, self.repeatable = None, False
         return output
 
     def _attempt(self, client: Client, parts: list[Any], call: Call) -> Output:
@@ -221,17 +179,6 @@ class Remote(Model, Generic[S, Client]):
             if message not in self._warned:
                 self._warned.add(message)
                 log.warning("%s %s", self.spec, message)
-
-
-def _suspect(fault: Fault, call: Call, needed: set[str]) -> str | None:
-    """The field that may be why the call was rejected. One that is needed must be named."""
-    if fault.kind is Kind.REJECTED:
-        for field, words in _SUSPECTS:
-            value = getattr(call, field)
-            sent = value is not None and value is not False
-            if sent and (words or field not in needed) and re.search(words, str(fault), re.I):
-                return field
-    return None
 
 
 def _once(make: Callable[[], list[Any]]) -> Callable[[], list[Any]]:

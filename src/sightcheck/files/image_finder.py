@@ -44,13 +44,14 @@ def image_name(row: Row) -> str | None:
 
 
 class ImageFinder:
-    """Looks in --images, or else beside the data and among the COCO images at hand."""
+    """Looks in --images, or else beside the data and in the usual folder, or COCO's."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, usual: Path | None = None) -> None:
         self._setup = setup
         self._wanted = setup.needs_media or setup.shows_media
         self._found: dict[str, ImageFile] = {}
         self._names: dict[Path, str] = {}  # the name by which each file was first found
+        kept = [usual] if usual else sources.coco_folders()
         if setup.images is not None:
             if not setup.images.is_dir():
                 raise SightcheckError(f"--images {setup.images} is not a folder. Check the path.")
@@ -58,9 +59,9 @@ class ImageFinder:
         elif setup.data is not None:
             beside = setup.data if setup.data.is_dir() else setup.data.parent
             root = beside.parent if beside.name == "annotations" else beside
-            self._folders = [root, *sources.coco_folders()]
+            self._folders = [root, *kept]
         else:
-            self._folders = sources.coco_folders()
+            self._folders = kept
 
     def of(self, row: Row) -> ImageFile | None:
         """A row's image, whether it holds it or names it."""

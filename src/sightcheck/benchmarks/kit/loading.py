@@ -61,6 +61,10 @@ class Loading(Benchmark[S]):
             return None if copy and image_key(name) == identifier(row.get("index")) else name
         return name
 
+    def image_folder(self) -> Path | None:
+        """Where its images belong in the data folder, unless they are COCO's or in its tables."""
+        return None
+
     def dataset(self, items: list[Item]) -> Dataset:
         """For what only the whole shows, such as the edition."""
         return Dataset(items)
@@ -101,7 +105,7 @@ class Loading(Benchmark[S]):
 
     @cached_property
     def finder(self) -> ImageFinder:
-        return ImageFinder(self.setup)
+        return ImageFinder(self.setup, self.image_folder())
 
     def make(self, rows: Iterable[Row]) -> tuple[list[Made], ImageKeys]:
         made = list(self.items([*self._unpacked(rows)]))

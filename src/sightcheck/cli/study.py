@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from sightcheck.cli import flags
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.settings import expand
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import decoder_spec, model_spec
 from sightcheck.workflow.conditions import (
@@ -33,7 +34,7 @@ def study(args: Namespace) -> tuple[Study, Namespace, bool]:
         return of_conditions(args.benchmarks, conditions, out), args, True
     conditions = _conditions(args, "")
     named = [str(condition.spec) for condition in conditions] == args.model
-    if named and not (_sweeps(args) or args.seeds):
+    if named and not (_sweeps(args) or args.seeds or args.control):
         return of_models(args.benchmarks, conditions, args.out), args, False
     return of_conditions(args.benchmarks, conditions, args.out), args, True
 
@@ -58,6 +59,10 @@ def _conditions(args: Namespace, name: str) -> list[Condition]:
     answering = Answering(
         *(args.limit, args.max_new_tokens, video, args.workers, args.ray_address),
         *(args.answer_by, args.confidence, args.gpus_per_worker),
+        controls=[
+            *dict.fromkeys(name.strip() for text in args.control for name in text.split(","))
+        ],
+        annotations=args.annotations and expand(args.annotations),
     )
     base = Condition(specs[0], flags.scoring(args), answering, name)
     return multiply(base, specs, sweeps, args.seeds or ())

@@ -32,6 +32,8 @@ class Answering:
     confidence: bool = False
     gpus_per_worker: int | None = None
     version: str | None = None  # stands for whatever decides the answers and cannot be seen
+    controls: Sequence[str] = ()
+    annotations: Path | None = None  # the masks or boxes that a control needs
 
     def __post_init__(self) -> None:
         at_least(1, limit=self.limit, max_new_tokens=self.max_new_tokens, workers=self.workers)
@@ -51,10 +53,13 @@ class Condition:
     swept: Mapping[str, Any] = field(default_factory=dict)  # and the training step
     seed: int | None = None  # for sampling, in place of that of `scoring`
     folder: Path = RUNS
+    control: str = ""  # how its data is altered
+    control_of: str = ""  # the name of the conditions that it is a control for
 
     def to_json(self) -> dict[str, Any]:
         seed = {} if self.seed is None else {"seed": self.seed}
-        return {"model": str(self.spec), **redacted(self.swept), **seed}
+        control = {"control": self.control} if self.control else {}
+        return {"model": str(self.spec), **redacted(self.swept), **seed, **control}
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from sightcheck.engine.tasks import Task, plan_task
 from sightcheck.files.rows import check_fields
 from sightcheck.workflow.choices import open_model
 from sightcheck.workflow.conditions import Condition, Study
+from sightcheck.workflow.controls import Loaded, controls_of
 from sightcheck.workflow.media import prepare_images
 
-Loaded = dict[Benchmark[Any], Dataset]
 # Stands around each check, given what it is about. A dry run's notes an error and goes on.
 Guard = Callable[[str], AbstractContextManager[object]]
 
@@ -61,6 +61,9 @@ def prepare(study: Study, guard: Guard = nullcontext, report: bool = True) -> Pr
         Job(condition, {b: loaded[b] for b in listed if b in loaded})
         for condition, listed in zip(study.conditions, chosen, strict=True)
     ]
+    if any(job.condition.answering.controls for job in jobs):
+        with guard("--control"):
+            jobs += [Job(*pair) for pair in controls_of([(j.condition, j.loaded) for j in jobs])]
     for number, job in enumerate(jobs):
         with guard(str(job.condition.spec)):
             job.model = _open_checked(job, jobs[:number])

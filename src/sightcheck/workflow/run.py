@@ -75,7 +75,8 @@ def _announce(study: Study, jobs: Sequence[Job]) -> None:
                 settings = _settings(job, benchmark)
                 folder.begin(job.condition.folder, benchmark.name, settings, keep=True)
     conditions = (job.condition for job in jobs)
-    write_study(study.folder, [StudyEntry(c.folder.name, c.name, c.to_json()) for c in conditions])
+    entries = [StudyEntry(c.folder.name, c.name, c.to_json(), c.control_of) for c in conditions]
+    write_study(study.folder, entries)
 
 
 def _pools(jobs: Sequence[Job]) -> list[list[Job]]:
@@ -156,6 +157,7 @@ def _settings(job: Job, benchmark: Benchmark[Any]) -> Mapping[str, Any]:
     where_set = {
         "video": ClipSampler(choices.video, model.takes).identity if clips else None,
         "data_seed": None if seed is None else scoring.seed,
+        "control": job.condition.control or None,
         "system": model.spec.system,
         "decoder": decoder and {"name": decoder.name, **decoder.args},
         "answer_by": None if choices.answer_by == "generate" else choices.answer_by,

@@ -50,6 +50,14 @@ def _add_study(parser: ArgumentParser) -> None:
         replaces=False,
     )
     group.add_argument("--seeds", type=_seeds, metavar="0,1,2", help="for sampling only")
+    group.add_argument(
+        "--control",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="no-image, shuffled or masked, and for video still or reversed; repeatable",
+    )
+    group.add_argument("--annotations", metavar="FILE", help="COCO's instances, for masked")
     group.add_argument("--study", type=Path, metavar="FILE", help="TOML with named conditions")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -69,6 +69,13 @@ class Dataset:
     edition: str = ""  # a short name for the signature, such as "8910"
     notes: Sequence[str] = ()
     own_data: bool = False  # not a whole published edition: the user's own, or a part
+    control: str = ""  # the control under which it is answered
+
+    def part(self, items: Sequence[Item], *notes: str) -> Dataset:
+        edition = "-".join(
+            filter(None, [self.edition.removesuffix("subset").rstrip("-"), "subset"])
+        )
+        return replace(self, items=items, edition=edition, notes=[*self.notes, *notes])
 
 
 @dataclass(frozen=True)

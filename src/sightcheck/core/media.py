@@ -17,6 +17,7 @@ SAMPLE_RATE = 16_000
 @dataclass(frozen=True)
 class ImageFile:
     path: Path
+    grey: bytes = b""  # a PNG that is white where a control hides the image
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ClipFile:
     path: Path
     until: float | None = None  # nothing from this second on may reach the model
     transcript: tuple[Speech, ...] = ()
+    edit: str = ""  # what a control does to its pictures: "still" or "reversed"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from sightcheck.core.errors import SightcheckError, log, require
@@ -17,6 +18,7 @@ DEFAULT_FRAMES = 8
 
 _PREAMBLE = "Transcript of the speech in the clip: {}\n\n"
 _A_DAY = 86_400
+_REWRITTEN_FPS = 5  # of a file that a control makes from frames
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,14 @@ class ClipSampler:
             self._whisper.load()
 
     def views(self, files: Sequence[ClipFile]) -> list[View]:
-        """One view per clip. The clips share one file, which is decoded once."""
+        """One view per clip. The clips share one file and one edit, and are decoded once."""
         untils = list(dict.fromkeys(file.until for file in files))
+        rewritten = self._whole and files[0].edit
         clips, has_sound = self._decoder.decode(
             files[0].path,
             untils,
             count=self._count,
-            rate=self._options.fps,
+            rate=self._options.fps or (_REWRITTEN_FPS if rewritten else None),
             sound=self._hears or self._whisper is not None,
             file=self._whole,
             sound_in_file=self._hears,
@@ -108,8 +111,9 @@ class ClipSampler:
         return self._whisper.transcribe(clip.sound)
 
     def _view(self, file: ClipFile, clip: Clip, heard: str | None, has_sound: bool) -> View:
+        clip, times = _edited(clip, file.edit)
         sent: dict[str, Any] = {
-            "frames": [] if self._whole else list(clip.times),  # a file goes in their place
+            "frames": [] if self._whole else times,  # a file goes in their place
             "sound": 0 if clip.sound is None else round(len(clip.sound) / SAMPLE_RATE, 3),
             "transcript": None,
             "transcript_source": None,
@@ -136,6 +140,25 @@ class ClipSampler:
                 "--transcriber openai/whisper-small gives it the words; --no-sound accepts this."
             )
         return "the model takes no sound"
+
+
+def _edited(clip: Clip, edit: str) -> tuple[Clip, list[float]]:
+    """The clip as a control shows it, and when each of its frames really was."""
+    if not edit:
+        return clip, list(clip.times)
+    middle = len(clip.frames) // 2
+    chosen = slice(middle, middle + 1) if edit == "still" else slice(None, None, -1)
+    frames, true = clip.frames[chosen], clip.times[chosen]
+    times, file = tuple(sorted(true)), None  # times that ran backwards would give it away
+    if clip.file is not None:
+        from sightcheck.files.video_write import Mp4Writer
+
+        writer = Mp4Writer(clip.sound)
+        spans = pairwise((0.0, *times[1:], clip.duration))
+        for frame, span in zip(frames, spans, strict=True):
+            writer.add(frame, *span)
+        file = writer.finish()
+    return replace(clip, frames=frames, times=times, file=file), list(true)
 
 
 def _data_transcript(file: ClipFile) -> dict[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from sightcheck.core.errors import MediaError
-from sightcheck.core.media import ClipFile, ImageFile
+from sightcheck.core.media import ClipFile
 from sightcheck.core.model import Group, Model, Reply
 from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.plan import Call
@@ -81,7 +81,7 @@ def _ahead(
 def _decode(calls: Sequence[Call], sampler: ClipSampler | None) -> Decoded:
     medium = calls[0].medium
     if not isinstance(medium, ClipFile):
-        picture = decode_image(medium.path) if isinstance(medium, ImageFile) else None
+        picture = medium and decode_image(medium.path, medium.grey)
         return [(Group(picture, [call.request for call in calls]), None)]
     assert sampler is not None
     by_view: dict[ClipFile, list[Call]] = {}

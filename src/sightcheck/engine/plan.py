@@ -17,7 +17,7 @@ from sightcheck.core.model import Model, Request
 class Call:
     request: Request
     medium: ImageFile | ClipFile | None
-    content: str  # the hash of the medium's file: one image under two names is one image
+    content: str  # the hash of the medium: one image under two names is one image
 
 
 class Planner:
@@ -48,6 +48,8 @@ class Planner:
         in released folders hold none.
         """
         content = self._content(medium.path) if medium else ""
+        if medium and (altered := medium.edit if isinstance(medium, ClipFile) else medium.grey):
+            content = digest(content, altered)
         view = (
             (medium.until, medium.transcript, self._video) if isinstance(medium, ClipFile) else None
         )

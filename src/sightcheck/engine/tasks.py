@@ -7,6 +7,7 @@ from typing import Any
 from sightcheck.core.benchmark import Answer, Item
 from sightcheck.core.form import Form
 from sightcheck.core.hashing import digest
+from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.model import AnswerBy, ModelSpec
 from sightcheck.engine.asking import Received
 from sightcheck.engine.log import FINISH_KNOWN
@@ -56,10 +57,16 @@ class Task:
 
 
 def plan_task(
-    planner: Planner, item: Item, limit: int, form: Form | None, by: AnswerBy, confidence: bool
+    planner: Planner,
+    item: Item,
+    shown: ImageFile | ClipFile | None,
+    limit: int,
+    form: Form | None,
+    by: AnswerBy,
+    confidence: bool,
 ) -> Task:
     def call(prompt: str, **how: Any) -> Call:
-        return planner.call(item.id, prompt, item.medium, limit, **how)
+        return planner.call(item.id, prompt, shown, limit, **how)
 
     if form and by == "likelihood" and form.parts:
         calls = [call(part.prompt, labels=part.labels, answer_by=by) for part in form.parts]

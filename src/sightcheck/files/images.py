@@ -31,7 +31,9 @@ def check_image(path: Path) -> None:
             image.load()
 
 
-def decode_image(path: Path) -> Picture:
+def decode_image(path: Path, grey: bytes = b"") -> Picture:
+    if grey:
+        return Picture(_greyed(decode_image(path).pixels, Image.open(io.BytesIO(grey)), path))
     with _opened(path) as (image, data):
         plain = image.mode == "RGB" and image.getexif().get(_ORIENTATION, 1) == 1
         if plain and image.format in _ENDINGS and data.endswith(_ENDINGS[image.format]):
@@ -47,6 +49,16 @@ def thumbnail(path: Path, side: int) -> Image.Image:
         small = _as_rgb(ImageOps.exif_transpose(image) or image)
     small.thumbnail((side, side), Image.Resampling.BILINEAR, reducing_gap=1)
     return small
+
+
+def _greyed(image: Image.Image, mask: Image.Image, path: Path) -> Image.Image:
+    if not math.isclose(image.width / image.height, mask.width / mask.height, rel_tol=0.02):
+        raise MediaError(
+            f"{path} is {image.width} by {image.height} pixels, and its annotations are for "
+            f"{mask.width} by {mask.height}. Give the image that they were drawn on."
+        )
+    image.paste("grey", mask=mask.resize(image.size))
+    return image
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -70,7 +70,9 @@ def evaluate(
             for k, v in benchmark.setup.options.items()
         },
         notes=[*dataset.notes, *marking.notes],
-        warnings=warnings_about(outcomes, answers, folder, judged=judge is not None),
+        warnings=warnings_about(
+            outcomes, answers, folder, judge is not None, bool(dataset.control)
+        ),
         tables=marking.tables,
         usage=_usage(answers) | (judge.usage() if judge else {}),
         items=outcomes,

@@ -30,6 +30,7 @@ def signature(
         "data": "-".join(filter(None, [dataset.edition, content[:8]])),
         "prompt": digest(sorted(templates))[:6] if templates else "unknown",
         **({"by": "+".join(ways)} if ways else {}),
+        **({"control": dataset.control} if dataset.control else {}),
         **scoring,
         "v": __version__,
     }

@@ -33,12 +33,13 @@ def warnings_about(
     answers: Mapping[str, Answer],
     folder: Path | None = None,
     judged: bool = False,
+    control: bool = False,
 ) -> list[str]:
     """`folder` is where the result will lie; `judged` says that a judge was in use."""
     read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
     warnings = [*_about_unparsed(read, answers, folder, judged), *_about_texts(read)]
     said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
-    if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1:
+    if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1 and not control:
         warnings.append(
             f"All {len(read):,} answers are the same ({str(said.pop())[:60]!r}). Check the prompt, "
             "and that the model sees the media."

@@ -20,7 +20,7 @@ from sightcheck.files.download import no_downloads
 from sightcheck.scoring.evaluate import answered
 from sightcheck.workflow.choices import Scoring
 from sightcheck.workflow.conditions import Study
-from sightcheck.workflow.jobs import Job, prepare
+from sightcheck.workflow.jobs import Job, datasets, prepare
 from sightcheck.workflow.media import prepare_images
 from sightcheck.workflow.score import judge_for
 
@@ -50,7 +50,7 @@ def forecast(study: Study, by_folder: bool) -> tuple[list[Forecast], list[str]]:
     guard = partial(_noting, missing)
     with no_downloads():
         jobs, judge, known = prepare(study, guard, report=False)
-        for benchmark, dataset in {b: d for job in jobs for b, d in job.loaded.items()}.items():
+        for benchmark, dataset in datasets(jobs).items():
             missing += [f"{m}: {why}" for m, why in benchmark.unavailable(dataset.items).items()]
             if judge and benchmark.judge_sees_images:
                 with guard("judge"):
@@ -125,7 +125,8 @@ def _count_calls(found: Forecast, job: Job, counted: set[str]) -> int:
     calls = {c.request.key: c for task in tasks for c in task.calls if c.request.key not in counted}
     counted.update(calls)
     for call in calls.values():
-        medium = _medium(call.medium, frames or DEFAULT_FRAMES)
+        still = isinstance(call.medium, ClipFile) and call.medium.edit == "still"
+        medium = _medium(call.medium, 1 if still else frames or DEFAULT_FRAMES)
         found.input_tokens += _text(system + call.request.prompt) + medium
         found.output_tokens += call.request.max_new_tokens
     return len(calls)

@@ -18,7 +18,7 @@ from sightcheck.engine.tasks import Task, plan_task
 from sightcheck.files.rows import check_fields
 from sightcheck.workflow.choices import open_model
 from sightcheck.workflow.conditions import Condition, Study
-from sightcheck.workflow.controls import Loaded, controls_of
+from sightcheck.workflow.controls import Controls, Loaded, controls_of
 from sightcheck.workflow.media import prepare_images
 
 # Stands around each check, given what it is about. A dry run's notes an error and goes on.
@@ -37,6 +37,7 @@ _FLAGS: Mapping[Ability, str] = {
 class Job:
     condition: Condition
     loaded: Loaded
+    controls: Controls = field(default_factory=dict)
     model: Model | None = None  # None in a dry run, if it cannot be opened
     tasks: dict[str, list[Task]] = field(default_factory=dict)  # by benchmark
 
@@ -61,13 +62,13 @@ def prepare(study: Study, guard: Guard = nullcontext, report: bool = True) -> Pr
         Job(condition, {b: loaded[b] for b in listed if b in loaded})
         for condition, listed in zip(study.conditions, chosen, strict=True)
     ]
-    if any(job.condition.answering.controls for job in jobs):
-        with guard("--control"):
-            jobs += [Job(*pair) for pair in controls_of([(j.condition, j.loaded) for j in jobs])]
+    with guard("--control"):
+        jobs += [Job(*each) for each in controls_of([(job.condition, job.loaded) for job in jobs])]
     for number, job in enumerate(jobs):
         with guard(str(job.condition.spec)):
             job.model = _open_checked(job, jobs[:number])
-    for message in dict.fromkeys(text for job in jobs for text in _without_effect(job)):
+    plain = (job for job in jobs if not job.controls)
+    for message in dict.fromkeys(text for job in plain for text in _without_effect(job)):
         log.warning("%s", message)
     known, contents = _known(study), dict[Path, str]()
     for job in jobs:
@@ -75,8 +76,12 @@ def prepare(study: Study, guard: Guard = nullcontext, report: bool = True) -> Pr
     return Prepared(jobs, judge, known)
 
 
-def has_clips(datasets: Iterable[Dataset]) -> bool:
-    return any(isinstance(item.medium, ClipFile) for data in datasets for item in data.items)
+def datasets(jobs: Sequence[Job]) -> Loaded:
+    return {b: data for job in jobs if not job.controls for b, data in job.loaded.items()}
+
+
+def has_clips(loaded: Iterable[Dataset]) -> bool:
+    return any(isinstance(item.medium, ClipFile) for data in loaded for item in data.items)
 
 
 def _samples(model: Model) -> bool:
@@ -115,8 +120,7 @@ def _load(benchmark: Benchmark[Any], limit: int | None) -> Dataset:
     if len(items) == len(dataset.items):
         return dataset
     note = f"--limit {limit} chose {len(items):,} of the {len(dataset.items):,} items."
-    edition = "-".join(filter(None, [dataset.edition, "subset"]))
-    return replace(dataset, items=items, edition=edition, notes=[*dataset.notes, note])
+    return dataset.part(items, note)
 
 
 def _open_checked(job: Job, earlier: Sequence[Job]) -> Model:
@@ -189,6 +193,7 @@ def _plan(job: Job, known: dict[str, Answer], contents: dict[Path, str]) -> dict
                 plan_task(
                     planner,
                     item,
+                    job.controls[benchmark].shown[item.id] if job.controls else item.medium,
                     answering.max_new_tokens or item.max_new_tokens or benchmark.max_new_tokens,
                     benchmark.form(item) if closed else None,
                     answering.answer_by,

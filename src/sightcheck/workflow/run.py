@@ -18,7 +18,7 @@ from sightcheck.files import folder
 from sightcheck.files.study import StudyEntry, set_study_aside, write_study
 from sightcheck.workflow.choices import Scoring
 from sightcheck.workflow.conditions import RUNS, Answering, Condition, Study, of_models
-from sightcheck.workflow.jobs import Job, has_clips, prepare
+from sightcheck.workflow.jobs import Job, datasets, has_clips, prepare
 from sightcheck.workflow.report import write_report
 from sightcheck.workflow.score import judge_for, score_dataset
 
@@ -42,7 +42,7 @@ def run_models(
 def run_study(study: Study) -> Iterator[tuple[Condition, Results]]:
     """Each condition and its results, as it finishes."""
     jobs, judge, known = prepare(study)
-    loaded = {benchmark: data for job in jobs for benchmark, data in job.loaded.items()}
+    loaded = datasets(jobs)
     for metric, reason in {
         pair: None for b, data in loaded.items() for pair in b.unavailable(data.items).items()
     }:

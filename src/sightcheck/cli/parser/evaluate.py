@@ -55,7 +55,7 @@ def _add_study(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="no-image, shuffled or masked, and for video still or reversed; repeatable",
+        help="no-image, shuffled, masked or masked-box; for video, still or reversed; repeatable",
     )
     group.add_argument("--annotations", metavar="FILE", help="COCO's instances, for masked")
     group.add_argument("--study", type=Path, metavar="FILE", help="TOML with named conditions")

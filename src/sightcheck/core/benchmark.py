@@ -104,6 +104,8 @@ class Marking:
     notes: Sequence[str] = ()
     tables: Mapping[str, Any] = field(default_factory=dict)  # confusion matrices, and curves
     omitted: Collection[str] = ()  # metrics that do not apply, and need no excuse
+    # Like `Benchmark.variant`, for what only the answers show, such as whose verdicts they bring.
+    variant: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

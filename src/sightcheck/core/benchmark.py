@@ -248,5 +248,10 @@ class Benchmark(ABC, Generic[S]):
         """A truth or a reading in words, where it is stored as codes."""
         return answer
 
+    @classmethod
+    def full_detail(cls, outcome: Outcome) -> Mapping[str, Any]:
+        """A stored outcome's detail, with what an earlier version did not write there."""
+        return outcome.detail
+
     def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:
         """Write the answers in the layout of the benchmark's own tools, if it has one."""

@@ -16,7 +16,7 @@ from sightcheck.core.detail import Detail
 from sightcheck.core.metric import SHARE, Formula, Metric, Sums, Values, ratio
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
 from sightcheck.core.questions import bare
-from sightcheck.core.result import Difference
+from sightcheck.core.result import Difference, Outcome
 from sightcheck.files.rows import Row, as_text
 from sightcheck.reading import VERSION
 from sightcheck.reading.yes_no import read_yes_no
@@ -75,8 +75,12 @@ class YesNo(Closed[S]):
         return {"object": name} if (name := self.object_asked(item)) else {}
 
     def object_asked(self, item: Item) -> str | None:
-        asked = _EXISTENCE.fullmatch(bare(item.question))
-        return asked[1].lower() if asked else None
+        return _object_in(item.question)
+
+    @classmethod
+    def full_detail(cls, outcome: Outcome) -> Mapping[str, Any]:
+        name = _object_in(outcome.question)
+        return {"object": name, **outcome.detail} if name else outcome.detail
 
     def blanks(self, item: Item) -> Mapping[str, str]:
         return {"question": bare(item.question)}
@@ -102,6 +106,11 @@ class YesNo(Closed[S]):
         leaning = {"lower": "more", "higher": "less"}.get(verdict["criterion"])
         bias = f", and says yes {leaning} readily" if leaning else ""
         return f"{lead}. The model tells yes from no {seeing} ({measure}){bias}."
+
+
+def _object_in(question: str) -> str | None:
+    asked = _EXISTENCE.fullmatch(bare(question))
+    return asked[1].lower() if asked else None
 
 
 def yes_or_no(row: Row, label: Any) -> str:

@@ -27,6 +27,11 @@ def pope_vcd(response: str, label: str) -> Literal["yes", "no"]:
     return "yes" if (label in response.lower()) == (label == "yes") else "no"
 
 
+def repope(response: str) -> Literal["yes", "no"] | None:
+    """RePOPE's functions: yes, then no, anywhere in the answer, even inside a word."""
+    return "yes" if "yes" in response.lower() else "no" if "no" in response.lower() else None
+
+
 def vlmevalkit(response: str) -> Literal["yes", "no"] | None:
     """VLMEvalKit's rule: whichever of the words yes and no appears without the other."""
     text = response.lower()

@@ -17,13 +17,13 @@ def with_alternatives(
 ) -> Result:
     try:
         for alternative in benchmark.alternatives(dataset, answers):
-            result = _beside(result, alternative)
+            result = _beside(result, alternative, alternative.dataset is dataset)
     except SightcheckError as error:  # such as NLTK's data not being installed
         return replace(result, notes=[*result.notes, f"No published figure: {error}"])
     return result
 
 
-def _beside(result: Result, alternative: Alternative) -> Result:
+def _beside(result: Result, alternative: Alternative, same_items: bool) -> Result:
     other = alternative.benchmark
     outcomes, _ = outcomes_of(other, answered(alternative.dataset, alternative.answers), None)
     metric = next((metric for metric in other.metrics() if metric.name in result.metrics), None)
@@ -34,7 +34,7 @@ def _beside(result: Result, alternative: Alternative) -> Result:
     value = tally.evaluate(metric).value
     shown = result.scales[metric.name].show(value if math.isfinite(value) else None)
     line = f"{alternative.title} gives {metric.name} {shown}"
-    if other.name != result.benchmark:
+    if not same_items:
         return replace(result, notes=[*result.notes, f"{line}, on {len(outcomes):,} answers."])
     theirs = {outcome.id: outcome.parsed for outcome in outcomes}
     items = [

@@ -21,6 +21,8 @@ from sightcheck.files.rows import Row, as_text
 from sightcheck.reading import VERSION
 from sightcheck.reading.yes_no import read_yes_no
 
+INSTRUCTION = "Answer the question using a single word or phrase."
+
 _LABELS = {"yes": "yes", "true": "yes", "1": "yes", "no": "no", "false": "no", "0": "no"}
 _EXISTENCE = re.compile(r"(?:is|are) there (?:an? |any )?(.+?) in (?:the|this) ima\w+\?", re.I)
 _ANY_NUMBER = (-np.inf, np.inf)

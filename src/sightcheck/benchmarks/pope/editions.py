@@ -1,6 +1,8 @@
 """POPE's published editions, known by their content."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.core.benchmark import Item
@@ -16,6 +18,20 @@ COCO = {
     "9000": ("8641c402", "3495570f", "fbf81328"),
     "8910": ("b6acd609", "3495570f", "fbf81328"),
 }
+
+# The images that lack a question in the older random split, by place; some lack two.
+_OLDER_GAPS = """2 6 10 11 11 12 17 18 20 29 31 38 41 45 45 55 60 61 82 83 86 93 94 95 105 110 119
+120 120 136 144 153 159 167 168 176 190 198 207 210 219 223 232 234 245 245 251 256 271 273 276 283
+286 298 302 310 314 321 323 323 327 334 337 354 354 358 369 370 375 376 386 392 401 408 412 426 435
+442 447 449 457 462 464 471 473 475 479 480 485 497"""
+PER_IMAGE = 6  # questions in a split
+
+
+@cache
+def older_images() -> list[int]:
+    """For each question of the older random split, in order, its image's place among the 500."""
+    gaps = Counter(map(int, _OLDER_GAPS.split()))
+    return [place for place in range(500) for _ in range(PER_IMAGE - gaps[place])]
 
 
 def fingerprint(questions: Iterable[str]) -> str:

@@ -43,7 +43,7 @@ def of_questions(rows: Sequence[Row]) -> Iterator[tuple[Row, Split, str]]:
         if splits:
             yield from ((row, split, number) for split in splits)
         else:
-            own = (_category(row) or files[row.source]) if apart else None
+            own = (category(row) or files[row.source]) if apart else None
             yield row, usual[row.source] or parts.get(id(row)) or own, number
 
 
@@ -57,7 +57,7 @@ def of_answers(
             raise given.row.error("it has no id, while other rows do. Fill it in.")
         named, number = _claim(given.row, given.id)
         prefix, _, bare = given.id.rpartition("/")
-        if not named and (own := prefix or _category(given.row)) in splits and own:
+        if not named and (own := prefix or category(given.row)) in splits and own:
             named, number = [own], bare
         claims[id(given)] = [None] if splits == [None] else named, number
     llava = any(_is_llava(given.id, claims[id(given)][1]) for given in rows)
@@ -146,7 +146,7 @@ def _is_llava(given: str | None, number: str) -> bool:
     )
 
 
-def _category(row: Row) -> str | None:
+def category(row: Row) -> str | None:
     return (row.text(*_SPLIT_FIELDS) or "").lower() or None
 
 
@@ -183,7 +183,7 @@ def _parts(rows: Sequence[tuple[Row, str]], numbered: bool = True) -> dict[int, 
 
 def _clash(rows: Sequence[tuple[Row, str]]) -> bool:
     """Whether one id has two questions in two files or categories."""
-    homes = {(number, row.source, _category(row)) for row, number in rows}
+    homes = {(number, row.source, category(row)) for row, number in rows}
     asked = {(number, row.text("question", "text"), row.text("image")) for row, number in rows}
     return min(len(homes), len(asked)) > len({number for _, number in rows})
 

@@ -57,7 +57,8 @@ class Loading(Benchmark[S]):
         """The name of a row's image, unless it is VLMEvalKit's copy, named after the row."""
         name = image_name(row)
         if name and self.title and "/" in name.replace("\\", "/") and row.has("index"):
-            copy = "".join(folders(name)[-1:]).startswith(self.title)
+            titles = self.title, *map(str.upper, self.answers_of)
+            copy = "".join(folders(name)[-1:]).startswith(titles)
             return None if copy and image_key(name) == identifier(row.get("index")) else name
         return name
 

@@ -1,7 +1,8 @@
-"""How the two published CHAIR scripts find objects in a caption, faults included."""
+"""How the published scripts find objects in a caption, faults included."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from sightcheck.core.errors import SightcheckError, require
@@ -11,11 +12,11 @@ _WHOLE_PAIRS = (
     "motor bike, motor cycle, air plane, traffic light, street light, traffic signal, stop light, "
     "fire hydrant, stop sign, parking meter, suit case, sports ball, baseball bat, baseball glove, "
     "tennis racket, wine glass, hot dog, cell phone, mobile phone, teddy bear, hair drier, "
-    "potted plant, laptop computer, home plate, train track"
+    "potted plant, laptop computer"
 )
+_NO_OBJECTS = ("home plate", "train track")
 _ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub"
-_PAIRS = {
-    **{pair: pair for pair in _WHOLE_PAIRS.split(", ")},
+_CHANGED_PAIRS = {
     **{f"{age} {animal}": animal for age in ("baby", "adult") for animal in _ANIMALS.split()},
     "passenger jet": "jet",
     "passenger train": "train",
@@ -24,7 +25,8 @@ _PAIRS = {
     "wine glas": "wine glass",
 }
 _WORDNET_PARTS = {"J": "a", "V": "v", "R": "r"}
-_NLTK_DATA = {"official": "punkt_tab", "opera": "punkt_tab averaged_perceptron_tagger_eng wordnet"}
+_TAGGING = "punkt_tab averaged_perceptron_tagger_eng wordnet"
+_NLTK_DATA = {"official": "punkt_tab", "opera": _TAGGING, "plain": "punkt_tab wordnet"}
 
 
 def parse_synonyms(text: str) -> dict[str, list[str]]:
@@ -41,30 +43,35 @@ def parse_synonyms(text: str) -> dict[str, list[str]]:
 
 
 class PublishedReader:
-    """Finds objects as OPERA's script (`opera`) or Rohrbach et al.'s (`official`) does."""
+    """Finds objects as the CHAIR script of OPERA (`opera`), Rohrbach et al. (`official`) or
+    Object HalBench (`plain`) does."""
 
     def __init__(
-        self, protocol: Literal["opera", "official"], vocabulary: Mapping[str, Sequence[str]]
+        self,
+        protocol: Literal["opera", "official", "plain"],
+        vocabulary: Mapping[str, Sequence[str]],
     ) -> None:
         self.classes = tuple(vocabulary)
         self._class_of = {
             entry: name for name, entries in vocabulary.items() for entry in (name, *entries)
         }
+        whole = self._class_of if protocol == "plain" else _WHOLE_PAIRS.split(", ")
+        self._pairs = {pair: pair for pair in (*whole, *_NO_OBJECTS) if " " in pair}
+        self._pairs |= _CHANGED_PAIRS
         self._nltk = require("nltk", "published")
-        try:
+        with _nltk_data(_NLTK_DATA[protocol]):
             if protocol == "opera":
                 self._tagger = self._nltk.PerceptronTagger()
                 self._lemma = functools.cache(self._nltk.WordNetLemmatizer().lemmatize)
                 self._base_forms = self._lemmas
             else:
-                singular = functools.cache(require("textblob.en.inflect", "published").singularize)
+                singular = functools.cache(
+                    self._nltk.WordNetLemmatizer().lemmatize
+                    if protocol == "plain"
+                    else require("textblob.en.inflect", "published").singularize
+                )
                 self._base_forms = lambda tokens: [singular(token) for token in tokens]
-            self.mentions("Two dogs.")  # NLTK opens its data on first use.
-        except LookupError as error:
-            raise SightcheckError(
-                f"The {protocol} protocol needs NLTK's data, which is not installed. "
-                f"Run: python -m nltk.downloader {_NLTK_DATA[protocol]}"
-            ) from error
+            self.mentions("Two dogs.")
 
     def mentions(self, text: str) -> list[Mention]:
         """Every mention in order. Spans are for highlighting, and can be off after odd symbols."""
@@ -73,7 +80,7 @@ class PublishedReader:
         words, spans = self._base_forms(tokens), _spans(lowered, tokens)
         terms, at = [], 0
         while at < len(words):
-            pair = _PAIRS.get(" ".join(words[at : at + 2]))
+            pair = self._pairs.get(" ".join(words[at : at + 2]))
             last = at + 1 if pair else at
             terms.append((pair or words[at], spans[at][0], spans[last][1]))
             at = last + 1
@@ -87,6 +94,40 @@ class PublishedReader:
     def _lemmas(self, tokens: list[str]) -> list[str]:
         tagged = self._tagger.tag(tokens)
         return [self._lemma(token, _WORDNET_PARTS.get(tag[0], "n")) for token, tag in tagged]
+
+
+class NounReader:
+    """Finds words as AMBER's script does: single nouns, in their own letter case."""
+
+    def __init__(self, words: Collection[str]) -> None:
+        self._words = frozenset(words)
+        self._nltk = require("nltk", "published")
+        with _nltk_data(_TAGGING):
+            self._tagger = self._nltk.PerceptronTagger()
+            self._lemma = functools.cache(self._nltk.WordNetLemmatizer().lemmatize)
+            self.mentions("Two dogs.")
+
+    def mentions(self, text: str) -> list[Mention]:
+        tokens = self._nltk.word_tokenize(text)
+        return [
+            Mention(lemma, *span)
+            for (token, tag), span in zip(
+                self._tagger.tag(tokens), _spans(text, tokens), strict=True
+            )
+            if tag.startswith("NN") and (lemma := self._lemma(token)) in self._words
+        ]
+
+
+@contextmanager
+def _nltk_data(names: str) -> Iterator[None]:
+    """Goes around a first reading, since NLTK opens its data on first use."""
+    try:
+        yield
+    except LookupError as error:
+        raise SightcheckError(
+            "The published reader needs NLTK's data, which is not installed. "
+            f"Run: python -m nltk.downloader {names}"
+        ) from error
 
 
 def _spans(text: str, tokens: Sequence[str]) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""How the published POPE and MME scripts read an answer, faults included."""
+"""How the published scripts read a yes or a no, faults included."""
 
 import re
 from typing import Literal
@@ -54,3 +54,20 @@ def mme_official(response: str) -> Literal["yes", "no"] | None:
     if "yes" in start:
         return "yes"
     return "no" if "no" in start else None
+
+
+def amber_official(response: str) -> str | None:
+    """AMBER's own script: only the exact words."""
+    return {"Yes": "yes", "No": "no"}.get(response)
+
+
+def amber_avisc(response: str) -> Literal["yes", "no"]:
+    """AvisC's conversion: yes, unless a word anywhere denies."""
+    words = response.replace(".", "").replace(",", "").split(" ")
+    denies = any(word in ("No", "no", "NO", "not") or word.endswith("n't") for word in words)
+    return "no" if denies else "yes"
+
+
+def amber_halva(response: str) -> Literal["yes", "no"]:
+    """HALVA's conversion: no, unless the letters of yes stand anywhere."""
+    return "yes" if "yes" in response.lower() else "no"

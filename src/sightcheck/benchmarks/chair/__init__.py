@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import ClassVar
 
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.benchmarks.chair import length
+from sightcheck.benchmarks.chair.truth import S, Truth
 from sightcheck.benchmarks.chair.vocabulary import (
     OFFICIAL,
     OPERA,
@@ -43,7 +45,6 @@ from sightcheck.reading.language import is_english
 from sightcheck.reading.objects import ObjectReader
 from sightcheck.reading.sentences import drop_unfinished, sentence_spans
 
-_TRUTH_FIELDS = ("objects", "gt_object", "mscoco_gt_words")
 _COLUMNS = [
     Column("chair_s", "CHAIR_S"),
     Column("chair_i", "CHAIR_I"),
@@ -52,18 +53,11 @@ _COLUMNS = [
 ]
 
 
-@dataclass(frozen=True)
-class ChairSettings(CaptionSettings):
-    synonyms: Path | None = setting(None, "your classes: one a line, then its words, with commas")
-    extend: bool = setting(False, "add the classes and words of `synonyms` to COCO's")
-    drop_unfinished: bool = setting(False, "leave out a caption's unfinished last sentence")
-
-
-class Chair(Captions[ChairSettings]):
+class Chair(Truth[S]):
     """Objects that a long caption names and the image does not hold."""
 
     name, title, order = "chair", "CHAIR", 10
-    suites = ("hallucination", "hallucination-all")
+    suites: ClassVar[tuple[str, ...]] = ("hallucination", "hallucination-all")
     tables = {
         "main": _COLUMNS,
         "chair": [
@@ -73,56 +67,15 @@ class Chair(Captions[ChairSettings]):
             Column("length_tokens", "Len"),
         ],
     }
-    Settings = ChairSettings
-    data_options = ("synonyms", "extend")
     protocols = {
         DEFAULT_PROTOCOL: Protocol(None, VERSION),
         "opera": Protocol(OPERA),
         "official": Protocol(OFFICIAL),
     }
     published = "opera"
-    rules: Protocol[Script | None]
-
-    def files(self) -> Sequence[Download]:
-        return _truth(), self.synonyms(), sources.coco_captions()
-
-    def synonyms(self) -> Download:
-        """The published scripts' vocabulary."""
-        return sources.github(
-            "LisaAnne/Hallucination",
-            "6e4d33c4bedf6dfcd24c61bf527f40714717be47",
-            "data/synonyms.txt",
-            "chair/synonyms.txt",
-            "b685537b36fe21b791c87151b96a991ceb582edff19f3da204dcc7a7905502f2",
-        )
-
-    @cached_property
-    def annotations(self) -> Annotations:
-        return read_annotations(self.setup.data or sources.obtain(_truth())[0], self.setup.fields)
-
-    def has_labels(self, given: AnswerRow) -> bool:
-        return given.row.has(*_TRUTH_FIELDS, "coco_cap_chair_s")
-
-    def items(self, rows: Sequence[Row]) -> Iterable[Made]:
-        """Captions that carry their true objects, as lmms-eval's logs do."""
-        listed = [_own_truth(row) for row in rows]
-        classes = self._further_classes(chain(*listed))
-        for (row, item), objects in zip(super().items(rows), listed, strict=True):
-            yield row, self._with_truth(item, {"objects": sorted(objects), "classes": classes})
-
-    def described(self, item: Item, objects: Sequence[str], captions: Sequence[str]) -> Item:
-        known = {"objects": objects, "captions": captions, "classes": self._annotated_classes}
-        return self._with_truth(item, known)
-
-    def restore(self, stored: Stored) -> Dataset:
-        dataset = self._as_read_here(stored.dataset)
-        if "objects" in stored.dataset.items[0].extra or stored.result.protocol == self.protocol:
-            return dataset
-        note = "The truth is the folder's. If human captions went into it, name them with --data."
-        return replace(dataset, notes=[note])
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
-        marks = [self._mark(item, answer) for item, answer in answered]
+        marks = [self.mark_caption(item, answer) for item, answer in answered]
         skipped = {}
         if not any(answer.finish for _, answer in answered):
             skipped["cut_off"] = "nothing says why each caption ended"
@@ -159,7 +112,7 @@ class Chair(Captions[ChairSettings]):
         return length.explain(differences)
 
     def variant(self) -> Mapping[str, str]:
-        words = {} if self._vocabulary is None else {"words": digest(self._vocabulary)[:6]}
+        words = {} if self.vocabulary is None else {"words": digest(self.vocabulary)[:6]}
         words |= {"extends": "coco"} if self.settings.extend else {}
         return words | ({"unfinished": "dropped"} if self.settings.drop_unfinished else {})
 
@@ -181,15 +134,18 @@ class Chair(Captions[ChairSettings]):
             }
         for name, title in titles.items():
             twin = type(self)(replace(self.setup, protocol=name))
-            yield Alternative(title, twin, twin._as_read_here(dataset), answers)
+            yield Alternative(title, twin, twin.as_read_here(dataset), answers)
 
-    def _mark(self, item: Item, answer: Answer) -> Mark:
+    def caption(self, answer: Answer) -> str:
+        return answer.text if self.rules.reader else visible(answer.text)
+
+    def mark_caption(self, item: Item, answer: Answer) -> Mark:
         script = self.rules.reader
-        text = answer.text if script else visible(answer.text)
+        text = self.caption(answer)
         silent = not text.strip()
         if self.settings.drop_unfinished:
             text = drop_unfinished(text)
-        mentions = self._reader(item.extra.get("classes", ())).mentions(text)
+        mentions = self.reader(item.extra.get("classes", ())).mentions(text)
         truth = set(item.truth)
         foreign = not (script or is_english(text) or (mentions and self.settings.synonyms))
         if foreign or (silent and answer.finish == "cut_off"):  # it is neither clean nor false
@@ -219,75 +175,6 @@ class Chair(Captions[ChairSettings]):
         if text != answer.text:
             detail["text"] = text
         return Mark("ok", names, not false, counts, detail)
-
-    def _as_read_here(self, dataset: Dataset) -> Dataset:
-        """Each protocol finds its own objects in the human captions."""
-        items = [
-            self._with_truth(i, i.extra if "objects" in i.extra else {"objects": i.truth})
-            for i in dataset.items
-        ]
-        return replace(dataset, items=items)
-
-    def _with_truth(self, item: Item, known: Mapping[str, Sequence[str]]) -> Item:
-        reader = self._reader(known.get("classes", ()))
-        named = {m.name for text in known.get("captions", ()) for m in reader.mentions(text)}
-        classes = {name: class_of(name, reader) for name in known["objects"]}
-        if None in classes.values() and self.settings.synonyms is None:
-            raise SightcheckError(
-                f"The data lists the object {next(n for n in classes if not classes[n])!r}, which "
-                f"the {self.protocol} protocol does not know. Give classes with --synonyms FILE."
-            )
-        return replace(item, truth=sorted(named.union(filter(None, classes.values()))), extra=known)
-
-    @cached_property
-    def _annotated_classes(self) -> list[str]:
-        return self._further_classes(chain(*self.annotations.objects.values()))
-
-    def _further_classes(self, objects: Iterable[str]) -> list[str]:
-        """Those that only the data names. A vocabulary of one's own may leave classes out."""
-        closed = self.rules.reader or (self.settings.synonyms and not self.settings.extend)
-        return [] if closed else strangers(objects, self._reader(()))
-
-    @cached_property
-    def _vocabulary(self) -> Vocabulary | None:
-        script, path = self.rules.reader, self.settings.synonyms
-        if self.settings.extend and (script or not path):
-            raise SightcheckError("extend=true needs --synonyms FILE, and the default protocol.")
-        if path is None and script is None:
-            return None
-        return read_vocabulary(path or sources.obtain(self.synonyms())[0], script)
-
-    @cached_property
-    def _readers(self) -> dict[tuple[str, ...], Reader]:
-        return {}
-
-    def _reader(self, further: Sequence[str]) -> Reader:
-        if (key := tuple(further)) not in self._readers:
-            words = {**{name: [name] for name in further}, **(self._vocabulary or {})}
-            if script := self.rules.reader:
-                self._readers[key] = script.reader(words)
-            else:
-                extend = self.settings.extend or self._vocabulary is None
-                self._readers[key] = ObjectReader(words, extend=extend) if words else ObjectReader()
-        return self._readers[key]
-
-
-def _truth() -> Download:
-    return sources.github(
-        "Maxlinn/CHAIR-metric-standalone",
-        "640c507166a86c07a4ea1777029ad369e2f4cc60",
-        "chair.pkl",
-        "chair/chair.pkl",
-        "73ce11225febb97df38c5bfad60b3ff6cc25852e9df9a1330673155b4be851c3",
-    )
-
-
-def _own_truth(row: Row) -> list[str]:
-    if row.has(*_TRUTH_FIELDS):
-        return listed_objects(row, *_TRUTH_FIELDS)
-    if not isinstance(scored := row.get("coco_cap_chair_s"), Mapping):
-        raise row.lacks("objects")
-    return [str(name) for name in scored.get("answer", ())]
 
 
 def _f1(sums: Sums) -> Values:

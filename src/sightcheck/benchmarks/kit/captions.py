@@ -27,7 +27,7 @@ from sightcheck.files.tables import read_rows
 from sightcheck.files.text import read_lines, read_text
 
 _PROMPT = "Please describe this image in detail."
-_YES_NO_QUESTION = re.compile(r"\W*(?:<image>\s*)?(?:is|are|does) [^?]*\?", re.IGNORECASE)
+_YES_NO_QUESTION = re.compile(r"\W*(?:<image>\s*)?(?:is|are|does|do) [^?]*\?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,7 @@ class Captions(Standard[S]):
                 yield self._item(key, name) if known else None, given
 
     def fits(self, given: AnswerRow, item: Item) -> bool:
-        asked = given.question or ""
-        return item.prompt in asked or not _YES_NO_QUESTION.match(asked)
+        return item.prompt in (given.question or "") or not is_yes_no(given.question)
 
     def expected(self, pairs: Sequence[joins.Pair], source: AnswerSource) -> Dataset:
         """Those captioned, and those that an id list or the captions' own run adds."""
@@ -163,7 +162,7 @@ class Captions(Standard[S]):
         return self._keys_of(_read_ids(self.settings.ids)) if self.settings.ids else {}
 
     def _drawn(self) -> list[str]:
-        keys = sorted(self._candidates(), key=lambda key: (len(key), key))
+        keys = sorted(self.candidates(), key=lambda key: (len(key), key))
         if not keys:
             raise SightcheckError(
                 f"{self.setup.images} holds no image that the data knows. Check --images."
@@ -174,7 +173,8 @@ class Captions(Standard[S]):
             log.info("Drew %d of %d images; --option sample=N draws more.", sample, len(keys))
         return [key for key in keys if key in drawn]
 
-    def _candidates(self) -> Iterable[str]:
+    def candidates(self) -> Iterable[str]:
+        """The keys of the images to draw from."""
         if self.annotations.objects and self.annotations.names:
             return self.annotations.objects
         # A pickle mixes train2014 with val2014, so the images at hand or val2014's list decide.
@@ -186,6 +186,10 @@ class Captions(Standard[S]):
         if others := sorted(self._names[key] for key in self._names.keys() - set(chosen)):
             log.warning("Left out as unannotated, or not of val2014: %s.", some(others))
         return chosen
+
+
+def is_yes_no(prompt: str | None) -> bool:
+    return bool(_YES_NO_QUESTION.match(prompt or ""))
 
 
 def _image_of(given: AnswerRow) -> str:

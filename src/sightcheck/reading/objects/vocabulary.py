@@ -127,6 +127,7 @@ def _idioms(names: Mapping[str, str]) -> Iterator[_Entry]:
 
 def _tree(entries: Iterable[_Entry]) -> dict[str, Phrase]:
     phrases: dict[str, Phrase] = {}
+    listed: set[tuple[str, ...]] = set()
     for word, name, condition in entries:
         for tokens, made_plural in _spellings(word):
             following = phrases
@@ -135,7 +136,10 @@ def _tree(entries: Iterable[_Entry]) -> dict[str, Phrase]:
                 following = phrase.longer
             if condition:
                 phrase.senses += ((condition, name),)
-            elif not (made_plural and phrase.complete):  # A listed "glasses" is no plural of glass.
+            elif not made_plural:
+                phrase.name = name
+                listed.add(tuple(tokens))
+            elif tuple(tokens) not in listed:  # A listed "glasses" is no plural of glass.
                 phrase.name = name
             phrase.plural |= made_plural or is_plural(tokens[_head(tokens)])
             phrase.complete = True

@@ -67,6 +67,8 @@ def test_accuracies_baselines_slices_and_confusion(table):
         {"avg": 50, "ecd": 50, "ecd_baseline": 50, "ecd_per_person": 200 / 3}
         | {"esi": 0, "esi_baseline": 0, "esi_per_person": 50}
         | {"nep": 100, "nep_baseline": 100, "nep_per_person": 100}
+        | {"esi_macro_f1": 100 / 3, "esi_weighted_f1": 50}
+        | {"nep_macro_f1": 100, "nep_weighted_f1": 100}
     )
     assert [item.parsed for item in result.items] == [
         {"A": 1, "B": 0},

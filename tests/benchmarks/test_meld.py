@@ -1,7 +1,9 @@
+import re
 import shutil
 
 import pytest
 
+import sightcheck
 from sightcheck.benchmarks.emotrans import EmoTrans
 from sightcheck.benchmarks.emotrans.meld import import_meld
 from sightcheck.core.benchmark import Setup
@@ -54,6 +56,42 @@ def test_consecutive_utterances_of_one_speaker_become_a_clip(clips, tmp_path, ca
     ecd, _, nep, *_ = dataset.items
     assert (ecd.extra["times"], nep.medium.until) == ({"A": [2]}, 2)
     assert nep.medium.transcript == (Speech("It’s late.", 2), Speech("Hooray!"))
+
+
+def test_each_utterance_is_also_asked_about_alone(clips, tmp_path):
+    (tmp_path / "dev.csv").write_text(TABLE)
+    data = tmp_path / "out/meld.jsonl"
+    assert import_meld(tmp_path / "dev.csv", clips, data, utterances=True) == 6 + 10
+    items = EmoTrans(Setup(data=data, needs_media=True, options={"tasks": "ERC"})).load().items
+    assert (items[1].truth, items[1].medium.transcript) == (
+        {"A": "happiness"},
+        (Speech("Hooray!"),),
+    )
+    assert items[1].medium.path.samefile(clips / "dia0_utt1.mp4")
+    # True: fear 4, happiness 2, anger 2, neutral 1, sadness 1. The neutral one is unparsed.
+    said = ["Hm.", *["afraid"] * 8, "surprised"]
+    rows = [{"id": item.id, "response": text} for item, text in zip(items, said, strict=True)]
+    result = sightcheck.score("emotrans", rows, data=data, tasks="ERC")
+    found = {
+        name: result.metrics[name].value for name in ("erc", "erc_macro_f1", "erc_weighted_f1")
+    }
+    fear = 100 * 2 * 3 / (4 + 8)
+    expected = {"erc": 30, "erc_macro_f1": fear / 6, "erc_weighted_f1": fear * 4 / 10}
+    assert found == pytest.approx(expected)
+
+
+def test_clips_whose_lengths_contradict_the_table(clips, tmp_path, caplog):
+    table, out = tmp_path / "train.csv", tmp_path / "meld.jsonl"
+    table.write_text(TABLE.replace("00:00:10,500", "00:00:14,000"))
+    assert import_meld(table, clips, out, utterances=True) == 3 + 9
+    assert "contradict the table: dia0_utt4.mp4 lasts 2.0 s, not 5.0 s" in caplog.text
+    table.write_text(re.sub(r"00:00:0([246]),500", r"00:00:0\1,100", TABLE))
+    with pytest.raises(SightcheckError, match="lengths of 6 of 10 clips contradict"):
+        import_meld(table, clips, tmp_path / "other.jsonl")
+    assert not list(tmp_path.glob("other*"))
+    table.write_text(TABLE.replace("EndTime", "Other"))
+    import_meld(table, clips, out)
+    assert "10 rows lack StartTime or EndTime" in caplog.text
 
 
 def test_bad_input(clips, tmp_path):

@@ -24,6 +24,7 @@ class Detail(TypedDict, total=False):
     mentions: Sequence[Sequence[Any]]  # each a start, an end, a class, and whether it is true
     read: Mapping[str, Any]  # by person; an unparsed answer may be read in part
     predicted_times: Mapping[str, Sequence[float]]
+    time_hits: Mapping[str, Sequence[bool]]  # whether each of those matches a true time
     probabilities: Mapping[str, Any]  # by label; by part and then by label, if asked in parts
     verdicts: Sequence[Judgement]
     other: str  # the caption that it was rated beside

@@ -11,7 +11,7 @@ class Part:
 
     name: str
     prompt: str
-    labels: tuple[str, ...]
+    labels: tuple[str, ...]  # without any, the part is answered freely
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class Task:
         reply = (faults or replies)[0]
         text, chances = reply.text, reply.probabilities
         by_part: Any = None
-        if self.compound and not faults:
+        # A free part's text stands, however little of it there is.
+        free = self.calls[0].request.answer_by == "generate"
+        if self.compound and all(free and r.finish in ("cut_off", "empty") for r in faults):
             parts = dict(zip((part.name for part in self.compound.parts), replies, strict=True))
             text = self.compound.assemble({name: r.text for name, r in parts.items()})
             by_part = {name: r.probabilities for name, r in parts.items() if r.probabilities}
@@ -69,7 +71,10 @@ def plan_task(
         return planner.call(item.id, prompt, shown, limit, **how)
 
     if form and by == "likelihood" and form.parts:
-        calls = [call(part.prompt, labels=part.labels, answer_by=by) for part in form.parts]
+        calls = [
+            call(part.prompt, labels=part.labels, answer_by=by if part.labels else "generate")
+            for part in form.parts
+        ]
         names = [part.name for part in form.parts]
         return Task(item, digest(names, [c.request.key for c in calls]), calls, form)
     how: dict[str, Any] = {}

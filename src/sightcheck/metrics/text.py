@@ -24,12 +24,14 @@ _CHINESE = re.compile(f"[{_HAN}]")
 _LONGEST_WORD = 64  # the stemmer recurses along a word
 
 
+def words(text: str) -> list[str]:
+    """In scripts without spaces, each character is one."""
+    return _ROUGE_TOKEN.findall(text.lower())
+
+
 def rouge_l(candidate: str, reference: str) -> float:
     """The F measure of the longest common subsequence of stemmed words."""
-    ours, theirs = (
-        [_stem(word) for word in _ROUGE_TOKEN.findall(text.lower())]
-        for text in (candidate, reference)
-    )
+    ours, theirs = ([*map(_stem, words(text))] for text in (candidate, reference))
     return 2 * _common_length(ours, theirs) / (len(ours) + len(theirs)) if theirs else 0.0
 
 

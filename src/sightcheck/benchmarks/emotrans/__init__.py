@@ -2,34 +2,45 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from sightcheck.benchmarks.answers import AnswerRow
-from sightcheck.benchmarks.emotrans import labels, meld, prompts, questions, rationales, sent
+from sightcheck.benchmarks.emotrans import (
+    figures,
+    forms,
+    labels,
+    meld,
+    parts,
+    prompts,
+    questions,
+    rationales,
+    sent,
+)
 from sightcheck.benchmarks.emotrans.cells import TASKS
+from sightcheck.benchmarks.kit import confidence, matching
 from sightcheck.benchmarks.kit.loading import Made
-from sightcheck.benchmarks.kit.prompts import PromptSettings
+from sightcheck.benchmarks.kit.prompts import Template
 from sightcheck.benchmarks.kit.standard import Standard
 from sightcheck.core.benchmark import (
     Alternative,
     Answer,
     Dataset,
     Item,
-    Mark,
     Marking,
     Setup,
 )
 from sightcheck.core.column import Column
 from sightcheck.core.detail import Detail
+from sightcheck.core.form import Form
 from sightcheck.core.judging import Judge
-from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, ratio
+from sightcheck.core.metric import Metric
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
 from sightcheck.core.settings import setting
 from sightcheck.files.rows import Row
 from sightcheck.files.stored import Stored
 from sightcheck.metrics.bertscore import BertScorer
-from sightcheck.metrics.text import corpus_bleu
 from sightcheck.reading import VERSION
 from sightcheck.reading.emotions import read_people
 
@@ -41,12 +52,17 @@ class EmotionReader:
 
 
 @dataclass(frozen=True)
-class EmoTransSettings(PromptSettings):
+class EmoTransSettings(matching.MatchSettings):
     tasks: str = setting(",".join(TASKS), "the tasks to ask and score")
     bertscore_model: str | None = setting(
         "FacebookAI/roberta-large", "BERTScore's encoder, or none"
     )
     bertscore_layer: int | None = setting(None, "its layer; known for the usual encoders")
+    template_ecd: Path | None = setting(None, "a template for ECD alone")
+    template_esi: Path | None = setting(None, "a template for ESI alone")
+    template_etr: Path | None = setting(None, "a template for ETR alone")
+    template_nep: Path | None = setting(None, "a template for NEP alone")
+    template_erc: Path | None = setting(None, "a template for ERC alone")
 
 
 class EmoTrans(Standard[EmoTransSettings]):
@@ -84,6 +100,7 @@ class EmoTrans(Standard[EmoTransSettings]):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
+        self.judging = self.settings.judging(self.judging)
         encoder = self.settings.bertscore_model
         wanted = encoder and encoder.lower() != "none" and "ETR" in self.chosen_tasks
         self._scorer = BertScorer(str(encoder), self.settings.bertscore_layer) if wanted else None
@@ -122,6 +139,25 @@ class EmoTrans(Standard[EmoTransSettings]):
     def wanted(self, item: Item) -> bool:
         return "task" not in item.extra or super().wanted(item)
 
+    def template(self, item: Item) -> Template | None:
+        return self._templates.get(item.extra.get("task", "")) or super().template(item)
+
+    def prompted(self, item: Item) -> Item:
+        """A template may leave out only what is the same for all the questions it serves."""
+        if (template := self.template(item)) is None:
+            return item
+        task, people = item.extra["task"], item.extra["people"]
+        is_ours = item.question == prompts.QUESTIONS[task]
+        has_one_task = task in self._templates or len(self.chosen_tasks) == 1
+        needed = ("question",) * (not (is_ours and has_one_task))
+        needed += ("people",) * (is_ours and len(people) > 1)
+        blanks = prompts.blanks(task, item.question, people)
+        return replace(item, prompt=template.filled(blanks, needed))
+
+    def form(self, item: Item) -> Form:
+        own_question = "" if item.question in prompts.QUESTIONS.values() else item.question
+        return forms.form(item, item.prompt if self.template(item) else own_question)
+
     def alternatives(
         self, dataset: Dataset, answers: Mapping[str, Answer]
     ) -> Iterable[Alternative]:
@@ -135,38 +171,42 @@ class EmoTrans(Standard[EmoTransSettings]):
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         items = [item for item, _ in answered]
-        exact = self.rules.reader.exact
-        read = [
-            (item, read_people(item.extra["task"], answer.text, item.extra["people"], exact))
-            for item, answer in answered
-        ]
-        explained = [pair for pair in read if pair[0].extra["task"] == "ETR"]
+        readings = [parts.Reading(*pair, self._read(*pair)) for pair in answered]
+        explained = [(r.item, r.people) for r in readings if r.item.extra["task"] == "ETR"]
         etr = Marking([])
         if explained:
             etr = rationales.mark(explained, self._scorer, judge, self.rules.reader.sentence_bleu)
-        etr_marks, majority = iter(etr.marks), labels.majority_answers(items)
-        marks = [
-            next(etr_marks)
-            if (task := item.extra["task"]) == "ETR"
-            else labels.mark(item, readings, majority[task])
-            for item, readings in read
-        ]
+        labelled = self._labelled([r for r in readings if r.item.extra["task"] != "ETR"], judge)
+        etr_marks, label_marks = iter(etr.marks), iter(labelled.marks)
+        tasks = [item.extra["task"] for item in items]
+        marks = [next(etr_marks if task == "ETR" else label_marks) for task in tasks]
+        notes = [*sent.notes(answer for _, answer in answered), *etr.notes, *labelled.notes]
+        confusion = labels.confusion(zip(items, marks, strict=True))
         return Marking(
             marks,
-            skipped={**self._skipped(items, marks), **etr.skipped},
-            notes=[*sent.notes(answer for _, answer in answered), *etr.notes, *_uncut(items)],
-            tables={"confusion": labels.confusion(zip(items, marks, strict=True))},
+            skipped={**figures.skipped(marks, {*tasks}, self.chosen_tasks), **etr.skipped},
+            notes=[*notes, *_uncut(items)],
+            tables={"confusion": confusion, **labelled.tables},
+            omitted=[*labelled.omitted, *figures.omitted(tasks)],
         )
 
     def metrics(self) -> Sequence[Metric]:
-        by_task = self._metrics_by_task()
-        return [Metric("avg", _average), *(metric for task in by_task.values() for metric in task)]
+        by_task = figures.by_task(self.rules.reader.sentence_bleu)
+        auroc, ece, brier = confidence.metrics(auroc=True)
+        return [
+            Metric("avg", figures.average),
+            *(metric for metrics in by_task.values() for metric in metrics),
+            *(auroc, ece, replace(brier, bounds=(0, 2))),  # as most parts have seven labels
+        ]
 
     def variant(self) -> Mapping[str, str]:
-        parts = dict(super().variant())
+        all_its_own = {*TASKS} - {*self.chosen_tasks} <= {"ERC"}
+        chosen = {} if all_its_own else dict(super().variant())
+        if self.settings.match:
+            chosen["match"] = "judge"
         if self._scorer and self._scorer.layer:
-            parts["bertscore"] = f"{self._scorer.model}@{self._scorer.layer}"
-        return parts
+            chosen["bertscore"] = f"{self._scorer.model}@{self._scorer.layer}"
+        return chosen
 
     def unavailable(self, items: Sequence[Item]) -> Mapping[str, str]:
         if not any(item.extra["task"] == "ETR" for item in items):
@@ -174,62 +214,32 @@ class EmoTrans(Standard[EmoTransSettings]):
         return rationales.unavailable(self._scorer, self.rules.reader.sentence_bleu)
 
     def rubric(self) -> str:
-        return prompts.RUBRIC
+        return prompts.RUBRIC + (matching.MATCHING if self.settings.match else "")
 
     def judge_calls(self, items: Sequence[Item]) -> int:
-        return sum(len(item.truth) for item in items if item.extra["task"] == "ETR")
+        judged = (item for item in items if self.settings.match or item.extra["task"] == "ETR")
+        return sum(len(forms.truths(item)) for item in judged)
 
-    def _metrics_by_task(self) -> dict[str, list[Metric]]:
-        sentence_bleu = mean("bleu4", "bleu4", "etr_people", SHARE)
-        return {
-            "ECD": [*_accuracies("ecd"), Metric("change_point_f1", _change_point_f1, SHARE)],
-            "ESI": _accuracies("esi"),
-            "NEP": _accuracies("nep"),
-            "ETR": [
-                mean("bertscore", "bertscore", "etr_people", SHARE),
-                mean("rouge_l", "rouge_l", "etr_people", SHARE),
-                sentence_bleu
-                if self.rules.reader.sentence_bleu
-                else Metric("bleu4", corpus_bleu, SHARE),
-                mean("llm_score", "llm_score", "judged", (1.0, 5.0)),
-            ],
-        }
+    @cached_property
+    def _templates(self) -> dict[str, Template]:
+        paths = {task: getattr(self.settings, f"template_{task.lower()}") for task in TASKS}
+        return {task: Template.read(path) for task, path in paths.items() if path}
 
-    def _skipped(self, items: Sequence[Item], marks: Sequence[Mark]) -> dict[str, str]:
-        skipped = {}
-        if not any(mark.counts.get("times_true") for mark in marks):
-            skipped["change_point_f1"] = "the data has no change times"
-        elif not any(mark.counts.get("times_predicted") for mark in marks):
-            skipped["change_point_f1"] = "no answer gives a time"
-        present = {item.extra["task"] for item in items}
-        for task, metrics in self._metrics_by_task().items():
-            if task not in present:
-                chosen = task in self.chosen_tasks
-                reason = f"no {task} question was answered" if chosen else f"--tasks omits {task}"
-                skipped |= {metric.name: reason for metric in metrics}
-        if not present >= {"ECD", "ESI", "NEP"}:
-            skipped["avg"] = "needs ECD, ESI and NEP"
-        return skipped
+    def _read(self, item: Item, answer: Answer) -> dict[str, Any]:
+        task, people, cut_off = item.extra["task"], item.extra["people"], answer.finish == "cut_off"
+        return read_people(task, answer.text, people, self.rules.reader.exact, cut_off=cut_off)
 
-
-def _accuracies(task: str) -> list[Metric]:
-    baseline = mean(f"{task}_baseline", f"{task}_majority_right", f"{task}_questions")
-    return [
-        mean(task, f"{task}_right", f"{task}_questions"),
-        replace(baseline, better="neither", sliced=False),
-        mean(f"{task}_per_person", f"{task}_people_right", f"{task}_people"),
-    ]
-
-
-def _average(sums: Sums) -> Values:
-    ecd, esi, nep = (
-        ratio(sums[f"{t}_right"], sums[f"{t}_questions"]) for t in ("ecd", "esi", "nep")
-    )
-    return 100 * (ecd + esi + nep) / 3
-
-
-def _change_point_f1(sums: Sums) -> Values:
-    return ratio(2 * sums["times_matched"], sums["times_true"] + sums["times_predicted"])
+    def _labelled(self, readings: Sequence[parts.Reading], judge: Judge | None) -> Marking:
+        if judge and self.settings.match:
+            parts.match(readings, judge)
+        majority = labels.majority_answers(reading.item for reading in readings)
+        marks = [
+            parts.with_verdicts(
+                labels.mark(r.item, r.people, majority[r.item.extra["task"]]), r.verdicts
+            )
+            for r in readings
+        ]
+        return parts.with_confidence(readings, marks)
 
 
 def _uncut(items: Sequence[Item]) -> list[str]:

@@ -10,7 +10,7 @@ from sightcheck.core.media import Speech
 from sightcheck.files.rows import as_text
 from sightcheck.reading.emotions import LABELS, Change, Task, label_of, read_people
 
-TASKS: tuple[Task, ...] = ("ECD", "ESI", "ETR", "NEP")
+TASKS: tuple[Task, ...] = ("ECD", "ESI", "ETR", "NEP", "ERC")  # the last is MELD's, not EmoTrans's
 
 _FULL_NAMES = {"detection": "ECD", "identification": "ESI", "reasoning": "ETR", "prediction": "NEP"}
 _UNNAMED = "the person in the clip"

@@ -1,8 +1,8 @@
-"""Marks for the three tasks that have a right answer: ECD, ESI and NEP."""
+"""Marks for the tasks that have a right answer: all but ETR."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sightcheck.benchmarks.emotrans.cells import plain
@@ -42,11 +42,15 @@ def mark(item: Item, readings: Mapping[str, Any], majority: Any) -> Mark:
         true = item.extra["times"]
         predicted = {who: list(reading.times) for who, reading in readings.items()}
         detail["true_times"], detail["predicted_times"] = true, predicted
+        hits = {who: _hits(predicted[who], true[who]) for who in predicted if who in true}
+        detail["time_hits"] = hits
         counts |= {
             "times_true": sum(map(len, true.values())),
-            "times_predicted": sum(len(predicted.get(who, ())) for who in true),
-            "times_matched": sum(_matches(predicted.get(who, ()), true[who]) for who in true),
+            "times_predicted": sum(map(len, hits.values())),
+            "times_matched": sum(map(sum, hits.values())),
         }
+    else:
+        counts |= Counter(f"{name}_{count}" for count in _label_counts(item, answers))
     if len(answers) < len(item.truth):
         return Mark("unparsed", None, False, counts, detail)
     return Mark("ok", answers, correct, counts, detail)
@@ -56,15 +60,13 @@ def confusion(marked: Iterable[tuple[Item, Mark]]) -> dict[str, Any]:
     """True labels are rows, and the last column is unparsed. ESI counts before and after."""
     tables: dict[str, Any] = {}
     for item, given in marked:
-        if (task := item.extra["task"]) == "ETR":
+        if (task := item.extra["task"]) == "ETR" or given.status == "failed":
             continue
         labels = ["stable", "changed"] if task == "ECD" else list(LABELS)
         if task not in tables:
             tables[task] = {"labels": labels, "matrix": [[0] * (len(labels) + 1) for _ in labels]}
-        for who, truth in item.truth.items():
-            answer = given.detail["read"].get(who)
-            for row, column in zip(_places(task, truth), _places(task, answer), strict=True):
-                tables[task]["matrix"][row][column] += 1
+        for row, column in _cells(item, given.detail["read"]):
+            tables[task]["matrix"][row][column] += 1
     return dict(sorted(tables.items()))
 
 
@@ -77,6 +79,22 @@ def in_words(label: Any) -> Any:
     return label
 
 
+def _cells(item: Item, answers: Mapping[str, Any]) -> Iterator[tuple[int, int]]:
+    """The places of the true and the given label, for each person and moment. Unparsed is -1."""
+    task = item.extra["task"]
+    for who, truth in item.truth.items():
+        yield from zip(_places(task, truth), _places(task, answers.get(who)), strict=True)
+
+
+def _label_counts(item: Item, answers: Mapping[str, Any]) -> Iterator[str]:
+    for true, given in _cells(item, answers):
+        yield f"{LABELS[true]}_true"
+        if given >= 0:
+            yield f"{LABELS[given]}_given"
+        if given == true:
+            yield f"{LABELS[true]}_hit"
+
+
 def _places(task: str, answer: Any) -> list[int]:
     if task == "ECD":
         return [-1 if answer is None else answer]
@@ -84,13 +102,13 @@ def _places(task: str, answer: Any) -> list[int]:
     return [-1 if label is None else LABELS.index(label) for label in labels]
 
 
-def _matches(predicted: Sequence[float], true: Sequence[float]) -> int:
+def _hits(predicted: Sequence[float], true: Sequence[float]) -> list[bool]:
     """The most one-to-one pairs. Both are sorted, so the earliest that fits is always best."""
-    matched = place = 0
+    hits, place = [False] * len(predicted), 0
     reach = TOLERANCE + 1e-9  # 2.2 - 1.7 is just over 0.5 in binary
     for time in true:
         while place < len(predicted) and predicted[place] < time - reach:
             place += 1
         if place < len(predicted) and predicted[place] <= time + reach:
-            matched, place = matched + 1, place + 1
-    return matched
+            hits[place], place = True, place + 1
+    return hits

@@ -1,12 +1,13 @@
-"""ECD, ESI and NEP questions from MELD (Poria et al. 2019), whose clips hold one utterance each.
+"""Questions from MELD (Poria et al. 2019), whose clips hold one utterance each.
 
 Two consecutive utterances of one speaker, joined, make a clip whose emotion is known on both
-sides of a known moment.
+sides of a known moment. One utterance alone is MELD's own task, ERC.
 """
 
+import os
 import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ from sightcheck.files.video import Decoder
 from sightcheck.reading.emotions import LABELS, label_of
 
 _LONGEST_PAUSE = 5.0  # seconds; across a longer one, the change could have come at any time
+_SLACK = 0.5 + 1e-6  # seconds by which a clip's length may differ from the table's
+_OTHER_TABLE = 1 / 3  # when more of the clips than this differ, the rest agree only by chance
 _SPEAKER = {"A": "the person who is speaking"}
 # MELD's punctuation is Windows-1252 that was read as Latin-1: an apostrophe is U+0092.
 _CONTROL = re.compile("Â?([\x80-\x9f])|Â([‘’“”…–—])")
@@ -36,40 +39,28 @@ class _Utterance:
     emotion: str
     text: str
     span: tuple[float, float] | None  # in the episode
-
-    @property
-    def name(self) -> str:
-        return f"dia{self.dialogue}_utt{self.number}"
+    clip: Path
 
 
-def import_meld(table: Path, clips: Path, out: Path) -> int:
-    """Write the questions to `out`, and the joined clips to a folder beside it."""
+_Pair = tuple[_Utterance, _Utterance]
+
+
+def import_meld(table: Path, clips: Path, out: Path, utterances: bool = False) -> int:
+    """Write the questions to `out`, and the joined clips to a folder beside it.
+
+    With `utterances`, each clip is also asked about alone.
+    """
     if not clips.is_dir():
         raise SightcheckError(f"{clips} is not a folder. Name MELD's clips with --clips.")
-    pairs = list(_pairs([_utterance(row) for row in read_rows(table)]))
-    folder = f"{out.stem}-clips"
-    rows: list[dict[str, Any]] = []
-    missing, damaged = [], []
-    with closing(Decoder(timeout=120)) as decoder, progress("MELD", len(pairs), "clips") as advance:
-        for first, second in pairs:
-            paths = [clips / f"{utterance.name}.mp4" for utterance in (first, second)]
-            if absent := [path.name for path in paths if not path.exists()]:
-                missing += absent
-            else:
-                try:
-                    joined, meeting = decoder.join(*paths)
-                except MediaError as error:
-                    damaged.append(str(error))
-                else:
-                    video = f"{folder}/{first.name}-{second.number}.mp4"
-                    with replacing(out.parent / video) as file:
-                        file.write(joined)
-                    rows += _questions(first, second, video, meeting)
-            advance(1)
-    if missing:
-        log.warning("Left out for %d missing clips: %s", len(missing), some(missing, 20))
-    if damaged:
-        log.warning("Left out for %d damaged clips:\n%s", len(damaged), "\n".join(damaged))
+    said = [_utterance(row, clips) for row in read_rows(table)]
+    with closing(Decoder(timeout=120)) as decoder:
+        usable = _usable(said, decoder, table)
+        pairs = [pair for pair in _pairs(said) if usable.issuperset(pair)]
+        rows = list(_joined(pairs, decoder, out))
+    if utterances:
+        rows += [_alone(utterance, out) for utterance in said if utterance in usable]
+    elif unused := len(usable) - 2 * len(pairs):
+        log.warning("%d clips are in no pair. --utterances asks about every clip.", unused)
     if not rows:
         raise SightcheckError(
             f"{table} has no two consecutive utterances of one speaker with both clips in {clips}. "
@@ -79,7 +70,58 @@ def import_meld(table: Path, clips: Path, out: Path) -> int:
     return len(rows)
 
 
-def _utterance(row: Row) -> _Utterance:
+def _usable(said: Sequence[_Utterance], decoder: Decoder, table: Path) -> set[_Utterance]:
+    """Every split has a dia0_utt0.mp4, so only their lengths show that clips are this table's."""
+    present = [utterance for utterance in said if utterance.clip.exists()]
+    lengths, damaged = {}, []
+    with progress("MELD", len(present), "clips") as advance:
+        for utterance in present:
+            try:
+                lengths[utterance] = decoder.length(utterance.clip)
+            except MediaError as error:
+                damaged.append(str(error))
+            advance(1)
+    stated = {u: u.span[1] - u.span[0] for u in lengths if u.span}
+    wrong = {
+        u: f"{u.clip.name} lasts {lengths[u]:.1f} s, not {seconds:.1f} s"
+        for u, seconds in stated.items()
+        if abs(lengths[u] - seconds) > _SLACK
+    }
+    named = "; ".join([*wrong.values()][:5])
+    if len(wrong) > _OTHER_TABLE * len(stated):
+        raise SightcheckError(
+            f"The lengths of {len(wrong):,} of {len(stated):,} clips contradict {table}: {named}. "
+            "Give the table and the clips of one split: train, dev or test."
+        )
+    if wrong:
+        log.warning("Left out %d clips whose lengths contradict the table: %s.", len(wrong), named)
+    if untimed := len(lengths) - len(stated):
+        log.warning(
+            "%d rows lack StartTime or EndTime, so their clips may be another split's.", untimed
+        )
+    if missing := [utterance.clip.name for utterance in said if not utterance.clip.exists()]:
+        log.warning("Left out for %d missing clips: %s", len(missing), some(missing, 20))
+    if damaged:
+        log.warning("Left out for %d damaged clips:\n%s", len(damaged), "\n".join(damaged))
+    return lengths.keys() - wrong.keys()
+
+
+def _joined(pairs: Sequence[_Pair], decoder: Decoder, out: Path) -> Iterator[dict[str, Any]]:
+    with progress("MELD", len(pairs), "pairs") as advance:
+        for first, second in pairs:
+            try:
+                joined, meeting = decoder.join(first.clip, second.clip)
+            except MediaError as error:
+                log.warning("Left out a pair for a damaged clip: %s", error)
+            else:
+                video = f"{out.stem}-clips/{first.clip.stem}-{second.number}.mp4"
+                with replacing(out.parent / video) as file:
+                    file.write(joined)
+                yield from _questions(first, second, video, meeting)
+            advance(1)
+
+
+def _utterance(row: Row, clips: Path) -> _Utterance:
     numbers = [identifier(row.need(name)) for name in ("Dialogue_ID", "Utterance_ID")]
     if not all(number.isdecimal() for number in numbers):
         raise row.error("its Dialogue_ID and Utterance_ID must be whole numbers. Mend the row.")
@@ -96,10 +138,12 @@ def _utterance(row: Row) -> _Utterance:
         lambda found: found[2] or found[1].encode("latin-1").decode("cp1252", "ignore"),
         row.text("Utterance") or "",
     )
-    return _Utterance(int(numbers[0]), int(numbers[1]), row.need("Speaker"), emotion, text, span)
+    dialogue, number = map(int, numbers)
+    clip = clips / f"dia{dialogue}_utt{number}.mp4"
+    return _Utterance(dialogue, number, row.need("Speaker"), emotion, text, span, clip)
 
 
-def _pairs(utterances: list[_Utterance]) -> Iterator[tuple[_Utterance, _Utterance]]:
+def _pairs(utterances: list[_Utterance]) -> Iterator[_Pair]:
     """No utterance is used twice, so that the clips are independent draws for the intervals."""
     first = None
     for second in sorted(utterances, key=lambda utterance: (utterance.dialogue, utterance.number)):
@@ -139,14 +183,30 @@ def _questions(
     ]
 
 
+def _alone(utterance: _Utterance, out: Path) -> dict[str, Any]:
+    return {
+        "id": f"{utterance.clip.stem}-erc",
+        "task": "ERC",
+        "dataset": "MELD",
+        "video": os.path.relpath(utterance.clip.resolve(), out.parent.resolve()),
+        "people": _SPEAKER,
+        "transcript": [{"text": utterance.text}],
+        "answer": utterance.emotion,
+    }
+
+
 def _add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("table", type=Path, metavar="CSV")
     parser.add_argument("--clips", type=Path, required=True, metavar="DIR")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument(
+        "--utterances", action="store_true", help="also ask for the emotion of each clip (ERC)"
+    )
 
 
 def _run(args: Namespace) -> str:
-    return f"Wrote {import_meld(args.table, args.clips, args.out):,} questions to {args.out}"
+    count = import_meld(args.table, args.clips, args.out, args.utterances)
+    return f"Wrote {count:,} questions to {args.out}"
 
 
 COMMAND = Command("import-meld", "make emotion questions from MELD", _add_arguments, _run)

@@ -10,8 +10,9 @@ QUESTIONS = {
     "ESI": "Which emotion does each person show before and after any change?",
     "ETR": "Why does each person's emotion change, or stay as it is?",
     "NEP": "The clip stops here. Which emotion will each person show next?",
+    "ERC": "Which emotion does each person show?",
 }
-TOKENS_PER_PERSON = {"ECD": 48, "ESI": 32, "ETR": 160, "NEP": 24}
+TOKENS_PER_PERSON = {"ECD": 48, "ESI": 32, "ETR": 160, "NEP": 24, "ERC": 24}
 
 # No example holds a real answer, or a blank that reads as one: small models copy it.
 _REPLIES = {
@@ -22,7 +23,10 @@ _REPLIES = {
     "ESI": ('["BEFORE", "AFTER"]', "Give one emotion twice if it does not change."),
     "ETR": ('"REASON"', "Give each reason in one or two sentences, from what happens in the clip."),
     "NEP": ('"EMOTION"', "Give one emotion for each person."),
+    "ERC": ('"EMOTION"', "Give one emotion for each person."),
 }
+
+_PROMPT = "People:\n{people}\nEmotions: {emotions}.\n{question}\n{reply}"
 
 RUBRIC = """\
 Rate an explanation of a person's emotions in a video against the reference explanation.
@@ -39,17 +43,28 @@ Reply with one JSON object and nothing else: {{"score": n, "reason": "one senten
 
 
 def prompt(task: str, question: str, people: Mapping[str, str]) -> str:
+    return _PROMPT.format_map(blanks(task, question, people))
+
+
+def blanks(task: str, question: str, people: Mapping[str, str]) -> dict[str, str]:
     shape, advice = _REPLIES[task]
     example = ", ".join(f'"{who}": {shape}' for who in people)
-    return "\n".join(
-        [
-            "People:",
-            *(f"{who}: {description}" for who, description in people.items()),
-            f"Emotions: {', '.join(LABELS)}.",
-            question,
-            f"Reply in JSON, in the form {{{example}}}. {advice}",
-        ]
-    )
+    return {
+        "people": listed(people),
+        "emotions": ", ".join(LABELS),
+        "question": question,
+        "reply": f"Reply in JSON, in the form {{{example}}}. {advice}",
+    }
+
+
+def listed(people: Mapping[str, str]) -> str:
+    return "\n".join(f"{who}: {description}" for who, description in people.items())
+
+
+def called(who: str, people: Mapping[str, str]) -> str:
+    """A person in the middle of a sentence."""
+    description = people[who].rstrip(".")
+    return f"person {who}" if description == who and len(who) < 3 else description
 
 
 def judge_request(reference: str, explanation: str) -> JudgeRequest:

@@ -42,6 +42,11 @@ def mark(
     notes = []
     if truncated := sum(count.get("truncated", 0) for count in counts):
         notes.append(f"BERTScore saw only the start of {truncated:,} over-long texts.")
+    if "bleu4" not in skipped and (short := sum(map(_is_short, pairs))):
+        notes.append(
+            f"{short:,} of {len(pairs):,} rationales or their references have fewer than four "
+            "words, too few for BLEU-4: even a perfect answer has no four-word match."
+        )
 
     in_order = iter(zip(counts, _verdicts(pairs, judge), strict=True))
     marks = [_mark(item, said, [next(in_order) for _ in item.truth]) for item, said in read]
@@ -54,6 +59,10 @@ def unavailable(scorer: BertScorer | None, sentence_bleu: bool) -> dict[str, str
     if scorer:
         trials["bertscore"] = scorer.config
     return _attempt(trials)[1]
+
+
+def _is_short(pair: Pair) -> bool:
+    return any(said and len(text.words(said)) < 4 for said in pair)
 
 
 def _overlaps(pairs: Sequence[Pair], sentence_bleu: bool) -> dict[str, Callable[[], Counts]]:

@@ -100,9 +100,5 @@ class Closed(Standard[S]):
         notes = [note] if len(known) < len(marks) else []
         return Marking(marks, notes=notes, tables=confidence.tables(more.values()))
 
-    def _probabilities(self, item: Item, answer: Answer) -> dict[str, float] | None:
-        if not isinstance(given := answer.record.get("probabilities"), Mapping):
-            return None
-        found = {str(label).lower(): p for label, p in given.items() if isinstance(p, int | float)}
-        by_label = {label: float(found.get(label.lower(), 0)) for label in self.options(item)}
-        return by_label if sum(by_label.values()) > 0 else None
+    def _probabilities(self, item: Item, answer: Answer) -> dict[str, float]:
+        return confidence.by_label(answer.record.get("probabilities"), self.options(item))

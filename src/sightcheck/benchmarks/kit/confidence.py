@@ -14,6 +14,14 @@ _BINS = 10  # of equal width, for calibration
 _RANKS = 256  # bins for AUROC
 
 
+def by_label(given: object, labels: Iterable[str]) -> dict[str, float]:
+    """A record's probabilities for these labels, whatever their case. Empty if it has none."""
+    pairs = given.items() if isinstance(given, Mapping) else ()
+    found = {str(label).lower(): p for label, p in pairs if isinstance(p, int | float)}
+    known = {label: float(found.get(label.lower(), 0)) for label in labels}
+    return known if sum(known.values()) > 0 else {}
+
+
 def counts(probabilities: Mapping[str, float], truth: str) -> dict[str, float]:
     """Of the likeliest label. With two labels, the Brier score is the usual one from 0 to 1."""
     best = max(probabilities, key=probabilities.__getitem__)

@@ -9,12 +9,12 @@ from sightcheck.reading import cues
 from sightcheck.reading.clean import visible
 from sightcheck.reading.emotions.changes import Change, read_change, spell_out
 from sightcheck.reading.emotions.people import Parts, People
-from sightcheck.reading.emotions.states import read_next, read_states
+from sightcheck.reading.emotions.states import read_emotion, read_next, read_states
 from sightcheck.reading.emotions.structured import as_words, values_by_person
 
-Task = Literal["ECD", "ESI", "ETR", "NEP"]
+Task = Literal["ECD", "ESI", "ETR", "NEP", "ERC"]
 
-_READERS = {"ECD": read_change, "ESI": read_states, "NEP": read_next}
+_READERS = {"ECD": read_change, "ESI": read_states, "NEP": read_next, "ERC": read_emotion}
 _NUMBERING = re.compile(r"^\d{1,2}[.)] (?=\S)", re.MULTILINE)
 _DECLARED = re.compile(
     r"\b(?:answer|conclusion|verdict|prediction)(?: is\b| would be\b| ?[:=]):?|答案[是为:]:?"

@@ -52,6 +52,12 @@ def read_next(text: str, exact: bool) -> str | None:
     return labels.pop() if len(labels) == 1 and not labels & ended else None
 
 
+def read_emotion(text: str, exact: bool) -> str | None:
+    """The one label that is shown."""
+    labels = {word.label if not word.over else None for word in _deciding(text, exact)}
+    return labels.pop() if len(labels) == 1 else None
+
+
 def _deciding(text: str, exact: bool) -> list[Word]:
     """The words that make up the answer, without those that only explain it."""
     words = emotion_words(text, exact)

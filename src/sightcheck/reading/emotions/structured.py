@@ -38,7 +38,7 @@ def as_words(value: Any, task: str) -> str:
         fields = {str(key).lower(): entry for key, entry in value.items()}
         return _rationale(fields) if task == "ETR" else _fields(fields, task)
     if isinstance(value, (list, tuple)):
-        joiner = {"ETR": " ", "ECD": ", ", "ESI": " -> ", "NEP": " or "}[task]
+        joiner = {"ETR": " ", "ECD": ", ", "ESI": " -> "}.get(task, " or ")
         return joiner.join(as_words(entry, task) for entry in value)
     return "" if value is None else str(value)
 

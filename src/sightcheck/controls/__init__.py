@@ -1,7 +1,7 @@
 """Controls: what a model is shown in place of each item's image or clip."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from sightcheck.core.errors import unknown
 from sightcheck.core.hashing import digest, file_digest
 from sightcheck.core.media import ClipFile, ImageFile
 
-_OUTLINED = "yes/no questions about objects that the annotations outline"
+_SHARE_OF_YESES = ("recall", "yes_ratio")
+_OUTLINED = "recall on yes/no questions about objects that the annotations outline"
 NEEDS = {
     "no-image": "images or clips",
     "shuffled": "two images or clips, or more",
@@ -26,6 +27,7 @@ class Control:
     name: str
     shown: Mapping[str, ImageFile | ClipFile | None]  # by item; other items are not asked
     notes: Sequence[str] = ()
+    skipped: Mapping[str, str] = field(default_factory=dict)  # metrics, with the reason
 
 
 def controlled(
@@ -36,10 +38,7 @@ def controlled(
         raise unknown("control", name, NEEDS)
     media = {item.id: item.medium for item in items}
     if name.startswith("masked"):
-        from sightcheck.controls.masked import masked
-
-        inside, outside, notes = masked(benchmark, items, annotations, name == "masked-box")
-        found = [Control(name, inside, notes), Control(f"{name}-elsewhere", outside, notes)]
+        found = _masked(name, benchmark, items, annotations)
     elif name == "shuffled":
         found = [Control(name, _shuffled(media, benchmark.setup.seed))]
     elif name == "no-image":
@@ -48,6 +47,21 @@ def controlled(
         clips = {k: replace(m, edit=name) for k, m in media.items() if isinstance(m, ClipFile)}
         found = [Control(name, clips)]
     return [c for c in found if any(medium != media[key] for key, medium in c.shown.items())]
+
+
+def _masked(
+    name: str, benchmark: Benchmark[Any], items: Sequence[Item], annotations: Path | None
+) -> list[Control]:
+    from sightcheck.controls.masks import masks
+
+    metrics = [metric.name for metric in benchmark.metrics()]
+    if not set(_SHARE_OF_YESES) <= set(metrics):
+        return []
+    why = "only the questions about an object that is there are asked."
+    skipped = {metric: why for metric in metrics if metric not in _SHARE_OF_YESES}
+    inside, outside, notes = masks(benchmark, items, annotations, boxes=name == "masked-box")
+    twin = f"{name}-elsewhere"
+    return [Control(name, inside, notes, skipped), Control(twin, outside, notes, skipped)]
 
 
 def _shuffled(

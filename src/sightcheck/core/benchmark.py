@@ -70,6 +70,7 @@ class Dataset:
     notes: Sequence[str] = ()
     own_data: bool = False  # not a whole published edition: the user's own, or a part
     control: str = ""  # the control under which it is answered
+    skipped: Mapping[str, str] = field(default_factory=dict)  # metrics that it cannot give, and why
 
     def part(self, items: Sequence[Item], *notes: str) -> Dataset:
         edition = "-".join(

@@ -169,6 +169,7 @@ class Comparison:
     slices: Mapping[str, Mapping[str, Mapping[str, Difference]]] = field(default_factory=dict)
     seeds: int | None = None  # how many were pooled; None for runs that are in no group
     control: str = ""  # the kind of control that the base is, if it is one
+    unchanged: float | None = None  # the share of right answers that this control leaves the same
     explanation: str = ""  # where the difference comes from, in plain words
     notes: Sequence[str] = ()  # what it shares with other comparisons, such as a sweep's prompts
 

@@ -9,18 +9,22 @@ from sightcheck.report.screen import Screen
 
 _HEADER = ("base", "other", "delta", "95% interval", "p", "detectable", "verdict")
 _DETECTABLE = "the smallest true difference this sample would find 4 times in 5."
-_SPARE = ("detectable", "p", "base")  # what a narrow terminal goes without, in this order
+_UNCHANGED = "the share of its right answers that stay the same under the control."
+_SPARE = ("detectable", "p", "unchanged", "base")  # what a narrow terminal goes without, in order
 
 
 def print_comparisons(screen: Screen, comparisons: Sequence[Comparison], full: bool) -> None:
     """One comparison shows every metric. Several show the primary one, unless all is asked for."""
     for benchmark in dict.fromkeys(comparison.benchmark for comparison in comparisons):
         family = [comparison for comparison in comparisons if comparison.benchmark == benchmark]
-        if full or len(family) == 1:
-            for comparison in family:
+        tests = [comparison for comparison in family if full or not comparison.control]
+        if full or len(tests) == 1:
+            for comparison in tests:
                 _every_metric(screen, comparison, full)
-        else:
-            _primary_metric(screen, family)
+        elif tests:
+            _primary_metric(screen, tests)
+        if controls := [comparison for comparison in family if comparison not in tests]:
+            _controls(screen, controls)
         for sentence in closing(family):
             screen.line(sentence)
         screen.line("")
@@ -32,14 +36,31 @@ def _primary_metric(screen: Screen, family: Sequence[Comparison]) -> None:
     rows = []
     for comparison in family:
         name = comparison.primary
-        unlike = [
-            f"against {comparison.base}" * (comparison.base != first.base),
-            f"in {name}" * (name != first.primary),
-            _size(comparison) * (_size(comparison) != _size(first)),
-        ]
+        against = f" against {comparison.base}" * (comparison.base != first.base)
         *figures, _, verdict = _cells(comparison.metrics[name], comparison.scales[name])
-        rows.append([" ".join(filter(None, [comparison.other, *unlike])), *figures, verdict])
+        rows.append([comparison.other + against + _unlike(comparison, first), *figures, verdict])
     _table(screen, ["condition", *_HEADER[:-2], _HEADER[-1]], rows)
+
+
+def _controls(screen: Screen, family: Sequence[Comparison]) -> None:
+    first = family[0]
+    screen.line(f"{first.benchmark}: gain in {first.primary} over controls, {_size(first)}", "bold")
+    rows = []
+    for comparison in family:
+        name, same = comparison.primary, comparison.unchanged
+        *figures, _, verdict = _cells(comparison.metrics[name], comparison.scales[name])
+        control = comparison.control + _unlike(comparison, first)
+        share = "-" if same is None else f"{same:.0%}"
+        rows.append([comparison.other, control, *figures, share, verdict])
+    header = ["condition", "control", *_HEADER[:-2], "unchanged", _HEADER[-1]]
+    if "unchanged" in _table(screen, header, rows):
+        screen.line(f"unchanged: {_UNCHANGED}", "dim")
+
+
+def _unlike(comparison: Comparison, first: Comparison) -> str:
+    """How a row departs from its table's title."""
+    metric = f" in {comparison.primary}" * (comparison.primary != first.primary)
+    return metric + f" {_size(comparison)}" * (_size(comparison) != _size(first))
 
 
 def _every_metric(screen: Screen, comparison: Comparison, full: bool) -> None:

@@ -7,6 +7,7 @@ from sightcheck.core.result import NO_DIFFERENCE, Comparison
 from sightcheck.report.paper import interval
 
 _MOST_NAMED = 6  # in one sentence
+_MOST_CONTROLS = 2  # that get a sentence each; more are left to their table
 
 
 def finding(comparison: Comparison) -> str:
@@ -49,6 +50,9 @@ def conclusion(comparison: Comparison) -> str:
 
 def closing(family: Sequence[Comparison]) -> list[str]:
     """One benchmark's conclusions. Several that find nothing share a sentence."""
+    notes = shared_notes(family)
+    if sum(bool(comparison.control) for comparison in family) > _MOST_CONTROLS:
+        family = [comparison for comparison in family if not comparison.control]
     quiet = [
         c for c in family if c.verdict == NO_DIFFERENCE and not c.control and not c.explanation
     ]
@@ -57,7 +61,7 @@ def closing(family: Sequence[Comparison]) -> list[str]:
     if quiet:
         names = some((comparison.other for comparison in quiet), _MOST_NAMED)
         sentences.append(f"There is no detectable difference in {quiet[0].primary} for {names}.")
-    return [*sentences, *shared_notes(family)]
+    return [*sentences, *notes]
 
 
 def shared_notes(comparisons: Sequence[Comparison]) -> list[str]:

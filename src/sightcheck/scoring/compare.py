@@ -15,6 +15,7 @@ from sightcheck.scoring.verdicts import with_verdicts
 Pair = tuple[SeedGroup, SeedGroup]  # the base and the other
 
 _ELSEWHERE = "-elsewhere"  # ends the name of a control that is itself the control of another
+_MASKED = "With the object masked, recall is the share still answered yes: lower is better."
 
 
 def compare_runs(
@@ -90,7 +91,7 @@ def _comparisons(
         else:
             found = []
         comparisons += [_explained(comparison, conditions) for comparison in found]
-        comparisons += each(name, list(_control_pairs(groups)))
+        comparisons += map(_explained_control, each(name, list(_control_pairs(groups))))
     return comparisons
 
 
@@ -100,11 +101,14 @@ def _control_pairs(groups: Sequence[SeedGroup]) -> Iterator[Pair]:
         if control.control_of in named:
             yield control, named[control.control_of]
         for twin in groups:
-            if (twin.control_of, twin.control) == (
-                control.control_of,
-                control.control + _ELSEWHERE,
-            ):
+            if twin.name == control.name + _ELSEWHERE:
                 yield control, twin
+
+
+def _explained_control(comparison: Comparison) -> Comparison:
+    share, kind = comparison.unchanged, comparison.control
+    same = "" if share is None else f"{share:.0%} of its right answers stay the same under {kind}."
+    return replace(comparison, explanation=same, notes=[_MASKED] * kind.startswith("masked"))
 
 
 def _explained(comparison: Comparison, groups: Sequence[SeedGroup]) -> Comparison:

@@ -72,7 +72,7 @@ def contrast(
         slices=slices,
         seeds=max(split, len(runs) - split) if grouped else None,
         control=base.control,
-        explanation=_kept(aligned, split, base.control) if base.control else "",
+        unchanged=_unchanged(aligned, split) if base.control else None,
     )
 
 
@@ -130,14 +130,12 @@ def _doubts(
     return doubts
 
 
-def _kept(aligned: Aligned, split: int, control: str) -> str:
-    """How many right answers the control leaves as they were, seed by seed."""
+def _unchanged(aligned: Aligned, split: int) -> float | None:
+    """The share of right answers that the control leaves as they were, seed by seed."""
     same = [
         under.parsed == plain.parsed
         for outcomes in aligned
         for under, plain in zip(outcomes[:split], outcomes[split:], strict=False)
         if plain.correct
     ]
-    if not same:
-        return ""
-    return f"{sum(same) / len(same):.0%} of its right answers stay the same under {control}."
+    return sum(same) / len(same) if same else None

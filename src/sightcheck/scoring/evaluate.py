@@ -43,7 +43,9 @@ def evaluate(
     """`folder` is where the result will be kept, for messages."""
     pairs = [(item, answers.get(item.id)) for item in dataset.items]
     outcomes, marking = outcomes_of(benchmark, pairs, judge)
-    absent = {*marking.skipped, *marking.omitted}
+    skipped = {n: why for n, why in dataset.skipped.items() if n not in marking.omitted}
+    skipped |= marking.skipped
+    absent = {*skipped, *marking.omitted}
     metrics = [metric for metric in benchmark.metrics() if metric.name not in absent]
     overall, slices = _estimates(benchmark, metrics, outcomes)
     statuses = Counter(outcome.status for outcome in outcomes)
@@ -61,7 +63,7 @@ def evaluate(
         },
         metrics=overall,
         slices=slices,
-        skipped=marking.skipped,
+        skipped=skipped,
         edition=dataset.edition,
         scales={metric.name: Scale.of(metric) for metric in metrics},
         scoring=scoring,
@@ -71,7 +73,7 @@ def evaluate(
         },
         notes=[*dataset.notes, *marking.notes],
         warnings=warnings_about(
-            outcomes, answers, folder, judge is not None, bool(dataset.control)
+            outcomes, answers, folder, bool(dataset.control)
         ),
         tables=marking.tables,
         usage=_usage(answers) | (judge.usage() if judge else {}),

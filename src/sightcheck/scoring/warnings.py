@@ -32,12 +32,11 @@ def warnings_about(
     outcomes: Sequence[Outcome],
     answers: Mapping[str, Answer],
     folder: Path | None = None,
-    judged: bool = False,
     control: bool = False,
 ) -> list[str]:
-    """`folder` is where the result will lie; `judged` says that a judge was in use."""
+    """`folder` is where the result will lie. Under a `control`, answers may all be alike."""
     read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
-    warnings = [*_about_unparsed(read, answers, folder, judged), *_about_texts(read)]
+    warnings = [*_about_unparsed(read, answers, folder), *_about_texts(read)]
     said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
     if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1 and not control:
         warnings.append(
@@ -64,7 +63,7 @@ def warnings_about(
 
 
 def _about_unparsed(
-    read: Sequence[Outcome], answers: Mapping[str, Answer], folder: Path | None, judged: bool
+    read: Sequence[Outcome], answers: Mapping[str, Answer], folder: Path | None
 ) -> Iterator[str]:
     unparsed = [outcome for outcome in read if outcome.status == "unparsed"]
     if len(unparsed) <= _MANY_UNPARSED * len(read):
@@ -80,8 +79,8 @@ def _about_unparsed(
                 "A run with --answer-by constrained or --answer-by likelihood allows only valid "
                 "answers."
             )
-        if not judged:
-            sentences.append("--judge has a model read those that the rules cannot.")
+        if not any("verdicts" in outcome.detail for outcome in unparsed):
+            sentences.append("--judge SPEC --option match=true has a model read them.")
     yield " ".join(sentences)
 
 

@@ -23,7 +23,10 @@ def controls_of(
 
     @cache  # every model and seed is shown the same
     def made(name: str, benchmark: Benchmark[Any], annotations: Path | None) -> list[Control]:
-        return controlled(name, benchmark, datasets[benchmark].items, annotations)
+        found = controlled(name, benchmark, datasets[benchmark].items, annotations)
+        for note in found[0].notes if found else ():
+            log.warning("%s, --control %s: %s", benchmark.name, name, note)
+        return found
 
     warned = set()
     for condition, loaded in conditions:
@@ -45,7 +48,7 @@ def controls_of(
 def _covered(dataset: Dataset, control: Control) -> Dataset:
     items = [item for item in dataset.items if item.id in control.shown]
     part = dataset.part(items, *control.notes) if len(items) < len(dataset.items) else dataset
-    return replace(part, control=control.name)
+    return replace(part, control=control.name, skipped=control.skipped)
 
 
 def _as_control(condition: Condition, control: str) -> Condition:

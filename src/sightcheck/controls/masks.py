@@ -20,7 +20,7 @@ Shown = dict[str, ImageFile]  # by item
 _MARGIN = 0.01  # of the longer side: outlines are drawn roughly, and would leave a rim
 
 
-def masked(
+def masks(
     benchmark: Benchmark[Any], items: Sequence[Item], annotations: Path | None, boxes: bool
 ) -> tuple[Shown, Shown, list[str]]:
     """Both ways for each question about an object that is there, and notes on those left out."""
@@ -43,8 +43,10 @@ def masked(
             twin = _elsewhere(mask, digest(benchmark.setup.seed, image.name, name))
             inside |= dict.fromkeys(ids, ImageFile(image, _png(mask)))
             outside |= dict.fromkeys(ids, ImageFile(image, _png(twin)))
-    notes = [f"Only the {len(inside):,} questions about an object that is there are asked."]
-    notes += [f"{len(ids):,} are left out, as {why}: {some(ids)}." for why, ids in left_out.items()]
+    notes = [
+        f"{len(ids):,} questions are not masked, as {why}: {some(ids)}."
+        for why, ids in left_out.items()
+    ]
     return inside, outside, notes
 
 

@@ -12,6 +12,7 @@ from sightcheck.benchmarks.chair import Chair
 from sightcheck.core import limits
 from sightcheck.core.benchmark import Setup
 from sightcheck.core.download import Download
+from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.download import fetch
 from support import world
@@ -123,7 +124,7 @@ def test_run_fetches_only_the_images_it_needs_and_says_so(host, tmp_path):
 def test_a_login_page_is_not_kept_as_an_image(host):
     host.files[sources.coco_image(1).name] = b"<html>Sign in</html>"
     with pytest.raises(SightcheckError, match="is no image, and was discarded"):
-        sources.obtain_images([sources.coco_image(1)])
+        sources.obtain_images([ImageFile(sources.coco_image(1))])
     assert not list(sources.coco_image(1).parent.glob("*.jpg"))
 
 

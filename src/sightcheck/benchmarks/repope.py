@@ -58,7 +58,7 @@ class RePope(PopeSet):
         if editions.is_older(random) or (found := self._corrected.find(asked)) is None:
             raise rows[0].row.error(
                 "these answers fit no edition of POPE on COCO by their ids, images and questions. "
-                "Score them as pope with --out DIR, and then DIR as repope."
+                "Score them as pope with --out, and then that folder as repope."
             )
         if gone := [item.id for item, ours in zip(asked, found, strict=True) if not ours]:
             log.warning(

@@ -1,6 +1,6 @@
 """What a benchmark asks of a judge, and what it gets back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,8 +12,9 @@ from sightcheck.core.media import ImageFile
 @dataclass(frozen=True)
 class JudgeRequest:
     prompt: str
-    schema: Mapping[str, Any]  # see `reply_schema`
+    schema: Mapping[str, Any] | None  # see `reply_schema`; None for a reply in prose
     image: ImageFile | None = None
+    read: Callable[[str], Mapping[str, Any] | None] | None = None  # the verdict in such prose
 
 
 @dataclass(frozen=True)

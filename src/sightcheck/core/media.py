@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ SAMPLE_RATE = 16_000
 class ImageFile:
     path: Path
     grey: bytes = b""  # a PNG that is white where a control hides the image
+    url: str = field(default="", compare=False)  # where to fetch it from, if it is absent
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def _ahead(
 def _decode(calls: Sequence[Call], sampler: ClipSampler | None) -> Decoded:
     medium = calls[0].medium
     if not isinstance(medium, ClipFile):
-        picture = medium and decode_image(medium.path, medium.grey)
+        picture = decode_image(medium.path, medium.grey) if medium else None
         return [(Group(picture, [call.request for call in calls]), None)]
     assert sampler is not None
     by_view: dict[ClipFile, list[Call]] = {}

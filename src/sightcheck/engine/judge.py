@@ -23,8 +23,9 @@ from sightcheck.files.progress import progress
 
 ATTEMPTS = 3
 VERDICT_TOKENS = 256
+_PROSE_TOKENS = 1024
 _MORE_TOKENS = 4  # times as many after a reply that ran out
-_AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the JSON object alone."
+_AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the {} alone."
 
 
 class ModelJudge:
@@ -37,6 +38,7 @@ class ModelJudge:
         self._cache = cache_folder / f"{digest(identity)}.jsonl"
         self._served: set[tuple[str, str]] = set()  # each model that served, at what temperature
         self._usage: Counter[str] = Counter()
+        self._requests: dict[str, JudgeRequest] = {}  # by key
 
     def try_out(self, image: ImageFile | None) -> None:
         """Make one call, so that a judge that cannot be reached is found before the model runs."""
@@ -78,7 +80,7 @@ class ModelJudge:
             key = str(row.get("key"))
             # A row that is damaged is passed over, and its verdict asked for again.
             with suppress(KeyError, IndexError, TypeError, AttributeError, InvalidVerdict):
-                value = _read(row["replies"][-1], waiting[key])
+                value = _read(row["replies"][-1], self._requests[waiting[key].request.key])
                 self._served.add((row["served_by"], row["temperature"]))
                 verdicts[key] = Verdict(value, tuple(row["replies"]))
                 self._usage["cached_verdicts"] += 1
@@ -101,7 +103,10 @@ class ModelJudge:
         return "default" if self._model.temperature is None else f"{self._model.temperature:g}"
 
     def _call(self, asked: JudgeRequest) -> Call:
-        return self._planner.call("", asked.prompt, asked.image, VERDICT_TOKENS, asked.schema)
+        limit = VERDICT_TOKENS if asked.schema else _PROSE_TOKENS
+        call = self._planner.call("", asked.prompt, asked.image, limit, asked.schema)
+        self._requests[call.request.key] = asked
+        return call
 
     def _ask(self, first: Mapping[str, Call]) -> dict[str, Verdict]:
         try:
@@ -116,14 +121,14 @@ class ModelJudge:
                 # Proven, since a judge that gives nothing fails its verdicts, and not the run.
                 for received in Asker(self._model, None, False, proven=True).ask(asked.values()):
                     reply, key = received.reply, received.reply.key
-                    verdicts[key], fault = self._weigh(reply, asked[key], verdicts[key].replies)
+                    verdicts[key], fault = self._weigh(reply, verdicts[key].replies)
                     if fault and attempt < ATTEMPTS:
                         calls[key] = _again(first[key], asked[key], reply, fault)
                     else:
                         advance(1)
         return verdicts
 
-    def _weigh(self, reply: Reply, call: Call, earlier: tuple[str, ...]) -> tuple[Verdict, str]:
+    def _weigh(self, reply: Reply, earlier: tuple[str, ...]) -> tuple[Verdict, str]:
         """The verdict in a reply, and what is wrong with it if asking again could help."""
         self._usage.update(
             judge_calls=1,
@@ -138,7 +143,7 @@ class ModelJudge:
         if reply.finish == "cut_off" and reply.error:  # it has had all the room there is
             return Verdict(None, earlier, f"the judge gave no reply: {reply.error}"), ""
         try:
-            value = _read(reply.text, call)
+            value = _read(reply.text, self._requests[reply.key])
         except InvalidVerdict as fault:
             error = f"the judge's reply was not valid in {len(replies)} tries: {fault}"
             return Verdict(None, replies, error), str(fault)
@@ -149,15 +154,20 @@ class ModelJudge:
         return Verdict(value, replies), ""
 
 
-def _read(reply: str, call: Call) -> dict[str, Any]:
-    return read_verdict(reply, call.request.schema or {}, call.request.prompt)
+def _read(reply: str, asked: JudgeRequest) -> Mapping[str, Any]:
+    if asked.read is None:
+        return read_verdict(reply, asked.schema or {}, asked.prompt)
+    if (value := asked.read(reply)) is None:
+        raise InvalidVerdict("it does not give one verdict in the form that was asked for")
+    return value
 
 
 def _again(first: Call, last: Call, reply: Reply, fault: str) -> Call:
     more = _MORE_TOKENS if reply.finish in ("cut_off", "empty") else 1
+    form = "JSON object" if first.request.schema else "verdict"
     request = replace(
         first.request,
-        prompt=first.request.prompt + _AGAIN.format(fault),
+        prompt=first.request.prompt + _AGAIN.format(fault, form),
         max_new_tokens=last.request.max_new_tokens * more,
     )
     return replace(first, request=request)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sightcheck.core.download import Download
 from sightcheck.core.errors import MediaError, SightcheckError, log
+from sightcheck.core.media import ImageFile
 from sightcheck.core.settings import expand
 from sightcheck.files.download import fetch, is_offline
 from sightcheck.files.progress import progress
@@ -106,21 +107,22 @@ def _obtain(download: Download) -> list[Path]:
     return [download.path]
 
 
-def obtain_images(paths: Iterable[Path]) -> None:
-    """Fetch those of these images that belong in our COCO folder and are not there."""
-    folder = coco_image(0).parent
-    absent = [
-        Download(f"{_COCO}/val2014/{path.name}", path)
-        for path in sorted(set(paths))
-        if path.parent == folder and not path.is_file()
-    ]
+def obtain_images(images: Iterable[ImageFile]) -> None:
+    """Fetch the absent ones that have an address, or belong in our COCO folder."""
+    coco = coco_image(0).parent
+    urls = {
+        image.path: image.url or f"{_COCO}/val2014/{image.path.name}"
+        for image in images
+        if image.url or image.path.parent == coco
+    }
+    absent = [Download(url, path) for path, url in sorted(urls.items()) if not path.is_file()]
     if not absent:
         return
-    _need_network(absent, "name a COCO folder with --images")
-    log.info("Fetching %d COCO images to %s", len(absent), folder)
+    _need_network(absent, "name their folder with --images")
+    log.info("Fetching %d images to %s", len(absent), absent[0].path.parent)
     with (
         ThreadPoolExecutor(_PARALLEL_IMAGES) as pool,
-        progress("COCO val2014", len(absent), "images") as advance,
+        progress("Fetching", len(absent), "images") as advance,
     ):
         for _ in pool.map(partial(fetch, check=_is_image), absent):
             advance(1)

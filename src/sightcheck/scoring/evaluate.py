@@ -50,6 +50,7 @@ def evaluate(
     overall, slices = _estimates(benchmark, metrics, outcomes)
     statuses = Counter(outcome.status for outcome in outcomes)
     scoring = scoring_parts(benchmark, judge.describe() if judge else {})
+    scoring |= marking.variant
     return Result(
         benchmark=benchmark.name,
         protocol=benchmark.protocol,
@@ -72,9 +73,7 @@ def evaluate(
             for k, v in benchmark.setup.options.items()
         },
         notes=[*dataset.notes, *marking.notes],
-        warnings=warnings_about(
-            outcomes, answers, folder, bool(dataset.control)
-        ),
+        warnings=warnings_about(outcomes, answers, folder, bool(dataset.control)),
         tables=marking.tables,
         usage=_usage(answers) | (judge.usage() if judge else {}),
         items=outcomes,

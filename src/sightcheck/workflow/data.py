@@ -5,6 +5,7 @@ from typing import Any
 
 from sightcheck.core.benchmark import Benchmark
 from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.media import ImageFile
 from sightcheck.core.plugins import benchmark_classes
 from sightcheck.files import sources
 from sightcheck.files.download import no_downloads
@@ -22,7 +23,8 @@ def fetch(names: Sequence[str], scoring: Scoring) -> None:
                 log.warning("%s: %s", benchmark.name, error)
             continue
         sources.obtain(*benchmark.files())
-        sources.obtain_images(item.medium.path for item in benchmark.load().items if item.medium)
+        media = (item.medium for item in benchmark.load().items)
+        sources.obtain_images(medium for medium in media if isinstance(medium, ImageFile))
 
 
 def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, str]]:

@@ -13,12 +13,12 @@ _SHOWN = 5
 def prepare_images(items: Iterable[Item]) -> None:
     from sightcheck.files.images import check_image  # plain scoring should not pay for Pillow
 
-    users = {item.medium.path: item.id for item in items if isinstance(item.medium, ImageFile)}
+    users = {item.medium: item.id for item in items if isinstance(item.medium, ImageFile)}
     sources.obtain_images(users)
     faults = []
-    for path, item in users.items():
+    for image, item in users.items():
         try:
-            check_image(path)
+            check_image(image.path)
         except MediaError as error:
             faults.append(f"Item {item}: {error}")
     if faults:

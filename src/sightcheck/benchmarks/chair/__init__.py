@@ -3,46 +3,27 @@
 import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
-from pathlib import Path
+from dataclasses import replace
 from typing import ClassVar
 
-from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.benchmarks.chair import length
 from sightcheck.benchmarks.chair.truth import S, Truth
 from sightcheck.benchmarks.chair.vocabulary import (
     OFFICIAL,
     OPERA,
-    Reader,
-    Script,
-    Vocabulary,
-    class_of,
-    read_vocabulary,
-    strangers,
 )
-from sightcheck.benchmarks.kit.annotations import Annotations, listed_objects, read_annotations
-from sightcheck.benchmarks.kit.captions import Captions, CaptionSettings
-from sightcheck.benchmarks.kit.loading import Made
 from sightcheck.core.benchmark import Alternative, Answer, Dataset, Item, Mark, Marking
 from sightcheck.core.column import Column
 from sightcheck.core.detail import Detail
-from sightcheck.core.download import Download
-from sightcheck.core.errors import SightcheckError, require
+from sightcheck.core.errors import require
 from sightcheck.core.hashing import digest
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import UNBOUNDED, Metric, Sums, Values, mean, ratio
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
 from sightcheck.core.result import Difference, Outcome
-from sightcheck.core.settings import setting
-from sightcheck.files import sources
-from sightcheck.files.rows import Row
-from sightcheck.files.stored import Stored
 from sightcheck.reading import VERSION
 from sightcheck.reading.clean import visible
 from sightcheck.reading.language import is_english
-from sightcheck.reading.objects import ObjectReader
 from sightcheck.reading.sentences import drop_unfinished, sentence_spans
 
 _COLUMNS = [

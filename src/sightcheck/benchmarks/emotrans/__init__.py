@@ -36,7 +36,7 @@ from sightcheck.core.detail import Detail
 from sightcheck.core.form import Form
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric
-from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
+from sightcheck.core.protocol import DEFAULT_PROTOCOL, Judging, Protocol
 from sightcheck.core.settings import setting
 from sightcheck.files.rows import Row
 from sightcheck.files.stored import Stored
@@ -90,7 +90,7 @@ class EmoTrans(Standard[EmoTransSettings]):
     }
     published = "emobench"
     max_new_tokens = 192
-    judging = "optional"
+    judging: Judging = "optional"
     rated = ("llm_score",)
     tasks = TASKS
     data_options = ("tasks", "bertscore_model", "bertscore_layer")

@@ -63,7 +63,7 @@ def questions(item: Item, who: str) -> dict[str, str]:
 
 def truths(item: Item) -> dict[str, str]:
     """Each part's true label."""
-    found = {}
+    found: dict[str, str] = {}
     for who, truth in item.truth.items():
         label = ("no", "yes")[truth] if item.extra["task"] == "ECD" else truth
         labels = label if isinstance(label, list) else [label, label]

@@ -55,7 +55,7 @@ class Closed(Standard[S]):
             }
             for n, matched in zip(unread, matching.match([*unread.values()], judge), strict=True):
                 marks[n] = self._mark_matched(answered[n][0], *matched)
-        return self._with_confidence(answered, marks)
+        return self.with_confidence(answered, marks)
 
     def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
         return all_right.cluster_counts(counts)
@@ -77,7 +77,7 @@ class Closed(Standard[S]):
             return Mark("failed", detail=detail, error=verdict.error)
         return replace(self._mark(item, label), detail=detail)
 
-    def _with_confidence(
+    def with_confidence(
         self, answered: Sequence[tuple[Item, Answer]], marks: list[Mark]
     ) -> Marking:
         known = {

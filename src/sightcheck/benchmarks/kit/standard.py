@@ -170,7 +170,7 @@ def _as_question(given: AnswerRow) -> Row:
 
 def _is_unpacked_copy(name: str, item: Item) -> bool:
     """Our logs name an image that the data holds by its hash, which has no suffix."""
-    path = item.medium and item.medium.path
+    path = item.medium.path if item.medium else None
     return path is not None and not path.suffix and base_name(name) == path.name
 
 

@@ -34,6 +34,7 @@ class LoadedDecoder:
                 f"Cannot build the decoder {self.name}: {type(error).__name__}: {error}"
             ) from error
         self.has_views = hasattr(self._method, "views")
+        self.arguments = arguments
         self.identity = {"class": kind.__name__, "source": source, "arguments": arguments}
 
     def views(self, image: Image, seed: int) -> list[Any]:

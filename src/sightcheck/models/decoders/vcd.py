@@ -48,4 +48,5 @@ class Vcd:
     def combine(self, logits: torch.Tensor) -> torch.Tensor:
         clear, noised = logits
         implausible = (clear - clear.max()).exp() < self.beta
-        return ((1 + self.alpha) * clear - self.alpha * noised).masked_fill(implausible, -torch.inf)
+        contrast: torch.Tensor = (1 + self.alpha) * clear - self.alpha * noised
+        return contrast.masked_fill(implausible, -torch.inf)

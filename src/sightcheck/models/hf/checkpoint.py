@@ -33,6 +33,7 @@ class Checkpoint(Origin):
         self._adapter = Adapter(options.adapter) if options.adapter else None
         self._processor_folder: Path | None = None
         self._model: Any = None
+        self._revision: str | None = None
         if is_adapter(expand(name)):
             base = self._locate_base_of(expand(name))
         else:
@@ -90,7 +91,7 @@ class Checkpoint(Origin):
         check_folder(folder)
         if revision:
             raise ModelError(f"{folder} is a folder, so it has no revisions. Drop revision=.")
-        self._source, self._revision = str(folder), None
+        self._source = str(folder)
         own_loop = self.trust_remote_code and decoding_fingerprint(folder)
         return {"weights": fingerprint(folder), **({"own_loop": own_loop} if own_loop else {})}
 

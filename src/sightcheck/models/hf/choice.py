@@ -34,7 +34,8 @@ def choose(rows: Sequence[Continuation], logits: torch.Tensor) -> None:
     # Until a decoder is seen to change something, its rows are also decoded without it.
     doubted = [row for row in rows if row.draft.decoder and not row.draft.decoding.changed]
     if any(row.draft.decoder for row in rows):
-        parts = dict(zip(rows, logits.split([len(row.draft.prompts) for row in rows]), strict=True))
+        sizes = [len(row.draft.prompts) for row in rows]
+        parts = dict(zip(rows, torch.split(logits, sizes), strict=True))
         combined = [_combined(row, parts[row]) for row in rows]
         logits = torch.stack(combined + [parts[row][0] for row in doubted])
     lines = [*rows, *doubted]

@@ -47,7 +47,8 @@ def _gains(layer: torch.nn.Module) -> bool:
 @cache
 def _works(dtype: torch.dtype) -> bool:
     """These operators are torch's own business, so they are tried before they are trusted."""
-    if dtype not in (torch.float32, torch.bfloat16) or not torch.backends.mkl.is_available():
+    on_x86 = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    if dtype not in (torch.float32, torch.bfloat16) or not on_x86:
         return False
     weight = torch.arange(32, dtype=dtype).view(4, 8) % 5
     try:

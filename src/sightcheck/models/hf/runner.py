@@ -160,7 +160,7 @@ class Runner:
     def warn_of_idle_decoders(self) -> None:
         for key, decoding in self._decodings.items():
             if decoding.decoder and decoding.answered and not decoding.changed:
-                given = decoding.decoder.identity["arguments"].items()
+                given = decoding.decoder.arguments.items()
                 name = " ".join([decoding.decoder.name, *(f"{k}={v}" for k, v in given)])
                 self.warn_once(
                     f"The decoder {name} changed no answer: all {decoding.answered:,} are what "

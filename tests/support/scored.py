@@ -1,7 +1,7 @@
 """Scored runs with known errors, alone or as a study."""
 
 from sightcheck import score
-from sightcheck.files.study import StudyEntry, add_to_study
+from sightcheck.files.study import STUDY, StudyEntry, read_study, write_study
 
 
 def pope(wrong, count=200, **settings):
@@ -26,5 +26,6 @@ def add(study, name, *seeds, control_of="", count=200, **condition):
         folder = f"{name}-{seed}"
         pope(wrong, count, out=study / folder)
         keys = {"model": "m", "seed": seed, **condition}
-        add_to_study(study, StudyEntry(folder, name, keys, control_of))
+        earlier = read_study(study) if (study / STUDY).is_file() else []
+        write_study(study, [*earlier, StudyEntry(folder, name, keys, control_of)])
     return study

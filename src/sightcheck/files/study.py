@@ -34,12 +34,6 @@ def write_study(study: Path, entries: Sequence[StudyEntry]) -> None:
     write_text(study / STUDY, json_text({"conditions": [vars(entry) for entry in entries]}))
 
 
-def add_to_study(study: Path, entry: StudyEntry) -> None:
-    """Add a condition after the others, or in the place of the one that has its folder."""
-    earlier = read_study(study) if (study / STUDY).is_file() else []
-    write_study(study, list({each.folder: each for each in (*earlier, entry)}.values()))
-
-
 def set_study_aside(folder: Path) -> None:
     """Before a single run takes a study's folder: else the study would be read in its place."""
     if (folder / STUDY).is_file():

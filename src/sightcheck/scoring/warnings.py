@@ -8,12 +8,12 @@ from pathlib import Path
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import some
 from sightcheck.core.result import Outcome
+from sightcheck.reading.gaming import loops
 
 _MANY_UNPARSED = 0.05
 _TOO_GOOD = 20  # answers that are all their labels, word for word
 _ENOUGH_TO_NOTICE = 5  # answers that are all the same
 _MANY_CUT = 0.1
-_PHRASE, _LOOP = 30, 4  # so many characters, so many times over, are a loop
 _ERROR_TEXT = re.compile(
     r"\W*(?:(?:api|http|request|connection|server|inference|generation)[ _]?)?"
     r"(?:error|exception|failed|failure|timeout|timed out)\b(?:\W*$|\s*[:\]>(-]| code| \d| occurred"
@@ -97,10 +97,10 @@ def _about_texts(read: Sequence[Outcome]) -> Iterator[str]:
             "All their text was scored: decode only the new tokens, and stop at the turn's end."
         )
     free = [outcome for outcome in read if not _is_closed(outcome)]
-    if loops := [outcome for outcome in free if _loops(outcome.response or "")]:
+    if looping := [outcome for outcome in free if loops(outcome.response or "")]:
         yield (
-            f"{len(loops):,} of {len(free):,} answers repeat themselves in a loop, such as "
-            f"{loops[0].id}. What is repeated counts each time, which can flatter the score."
+            f"{len(looping):,} of {len(free):,} answers repeat themselves in a loop, such as "
+            f"{looping[0].id}. What is repeated counts each time, which can flatter the score."
         )
     cut = [outcome for outcome in free if _ends_mid_sentence(outcome)]
     if len(cut) > _MANY_CUT * len(free):
@@ -119,13 +119,6 @@ def _is_closed(outcome: Outcome) -> bool:
     """Whether the answer is one of a few labels, as against a free description."""
     is_label = isinstance(outcome.truth, str) and " " not in outcome.truth
     return is_label or (outcome.status == "unparsed" and isinstance(outcome.truth, dict))
-
-
-def _loops(text: str) -> bool:
-    if len(text) < _PHRASE * _LOOP:
-        return False
-    phrases = (text[-_PHRASE:], text[len(text) // 2 :][:_PHRASE])
-    return any(text.count(phrase) >= _LOOP for phrase in phrases)
 
 
 def _ends_mid_sentence(outcome: Outcome) -> bool:

@@ -130,7 +130,7 @@ class EmoTrans(Standard[EmoTransSettings]):
         return questions.dataset(items, stored.dataset.edition.removesuffix("subset").strip("-"))
 
     def has_labels(self, given: AnswerRow) -> bool:
-        return False
+        return given.label is not None and all(map(given.row.has, ("task", "people", "video")))
 
     def fits(self, given: AnswerRow, item: Item) -> bool:
         """Where the data has no question, the wording is ours, and another tool's will differ."""

@@ -105,7 +105,9 @@ def test_a_pope_run_shows_repope_beside_it_and_is_scored_again_with_no_call(tmp_
     write_corrected(sources.data_folder() / "repope")
     world.calls.clear()
     assert "RePOPE's relabelling gives f1 0.200, on 51 answers" in sightcheck(*command).out
-    assert sightcheck("score", "repope", tmp_path / "out", "--json").values["f1"] == 0.2
+    assert sightcheck("score", "repope", tmp_path / "out", "--json").values["f1"] == pytest.approx(
+        0.2
+    )
     assert not world.calls
 
 

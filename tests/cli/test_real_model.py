@@ -24,7 +24,7 @@ def test_every_image_benchmark_shares_one_look_at_the_demo_photographs(tmp_path)
     flags += ["--images", images["pope"], "--max-new-tokens", 12, "--out", tmp_path]
     done = sightcheck("run", "hallucination", *SMOL, *flags, "--json")
     results = {found["benchmark"]: found for found in map(json.loads, done.out.splitlines())}
-    assert " 4 image encodings" in done.err
+    assert " 10 image encodings" in done.err
     assert results["pope"]["metrics"]["accuracy"]["value"] > 0.8
     assert results["mmbench"]["metrics"]["vanilla_accuracy"]["value"] >= 75
     assert "cat" in read_lines(tmp_path / "chair/items.jsonl")[1]["parsed"]

@@ -204,7 +204,7 @@ def test_a_study_that_stopped_midway_is_reported_as_far_as_it_came_and_resumes(p
     with OpenAIServer(lambda asked: OpenAIServer.NO_CREDIT) as server:
         models = ("--model", world.ORACLE, "--model", "openai:m", "--base-url", server.url)
         refusal(*pope, *models)
-        assert "results of m are missing" in sightcheck("report", "study", "--format", "csv").err
+        assert "m has no result for pope" in sightcheck("report", "study", "--format", "csv").err
         shutil.rmtree("study/m")
         assert [bool(r.results) for r in open_runs([Path("study")], unfinished=True)] == [
             True,

@@ -82,14 +82,15 @@ def test_only_failures_are_retried(data, tmp_path):
 
 
 def test_a_torn_line_loses_one_answer_and_a_damaged_one_is_kept(data, tmp_path):
-    first = run("pope", world.ORACLE, data=data, out=tmp_path)["pope"]
-    log = tmp_path / "pope/answers.jsonl"
+    out = tmp_path / "out"
+    first = run("pope", world.ORACLE, data=data, out=out)["pope"]
+    log = out / "pope/answers.jsonl"
     log.write_bytes(b"\x00\xff not JSON\n" + log.read_bytes()[:-20])
     world.calls.clear()
-    again = run("pope", world.ORACLE, data=data, out=tmp_path)["pope"]
+    again = run("pope", world.ORACLE, data=data, out=out)["pope"]
     assert (again.items, again.usage) == (first.items, {"reused": 71})
     assert (len(world.calls), len(read_lines(log))) == (1, 72)
-    assert "not JSON" in read_lines(tmp_path / "pope/earlier.jsonl")[0]["damaged"]
+    assert "not JSON" in read_lines(out / "pope/earlier.jsonl")[0]["damaged"]
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(data, tmp_path):

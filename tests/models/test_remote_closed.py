@@ -112,4 +112,4 @@ def test_no_probability_is_made_up():
         assert ask(model, "none", confidence=True).text == "Yes"  # an open question has none
         for prompt, message in (("none", "sent no logprobs"), ("no", "rejects logprobs")):
             with pytest.raises(ModelError, match=message):
-                ask(model, prompt, **wish)
+                ask(model_for(server), prompt, **wish)

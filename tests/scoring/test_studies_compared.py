@@ -91,13 +91,20 @@ def test_controls_give_the_gain_of_their_condition(tmp_path):
     add(tmp_path, "model", range(0))
     add(tmp_path, "blind", range(100), control="no-image", control_of="model")
     add(tmp_path, "grey", range(30), control="masked", control_of="model", count=40)
-    add(tmp_path, "beside", range(2), control="masked-elsewhere", control_of="model", count=40)
+    add(
+        tmp_path,
+        "grey-elsewhere",
+        range(2),
+        control="masked-elsewhere",
+        control_of="model",
+        count=40,
+    )
     found = lines(tmp_path, "--fail-on-regression")
     assert [(c["other"], c["base"], c["items"]) for c in found] == [
         ("model", "blind", 200),
         ("model", "grey", 40),
-        ("beside", "grey", 40),
-        ("model", "beside", 40),
+        ("grey-elsewhere", "grey", 40),
+        ("model", "grey-elsewhere", 40),
     ]
     assert found[0]["metrics"]["accuracy"]["delta"] == 0.5
     assert "25% of its right answers stay the same under masked" in found[1]["explanation"]

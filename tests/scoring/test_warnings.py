@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 
 from sightcheck.core.benchmark import Answer
-from sightcheck.core.result import Outcome
 from sightcheck.scoring.warnings import warnings_about
+from support.results import outcome
 
 
-def warned(text, truth=("kite",), status="ok", record=None, **context):
-    outcome = Outcome("a", status, None, None, truth, "", text, None, None, "a", {}, None, {}, {})
-    return " ".join(warnings_about([outcome], {"a": Answer(text, record=record or {})}, **context))
+def warned(text, truth=("kite",), status="ok", record=None, detail=None, **context):
+    given = outcome("a", status=status, truth=truth, response=text, detail=detail or {})
+    return " ".join(warnings_about([given], {"a": Answer(text, record=record or {})}, **context))
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_the_mends_for_unparsed_answers_are_named_where_they_help():
         return [mend for mend in mends if mend in warned("Hm.", truth, "unparsed", **context)]
 
     assert named("yes") == named({"A": ["joy", "anger"]}) == list(mends)
-    assert named("yes", judged=True) == list(mends[:2])
+    assert named("yes", detail={"verdicts": []}) == list(mends[:2])
     assert named("B", record={"answer_by": "constrained"}) == ["--judge"]
     assert named(["kite"]) == []
 

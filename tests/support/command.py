@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -48,8 +49,13 @@ def start(*arguments, **options):
         stderr=subprocess.PIPE,
         text=True,
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
-        **options,
+        **{"preexec_fn": _hear_ctrl_c, **options},
     )
+
+
+def _hear_ctrl_c():
+    """A shell starts background jobs deaf to it, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def write_rows(path, rows):

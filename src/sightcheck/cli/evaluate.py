@@ -1,4 +1,4 @@
-"""The commands that produce results: `run`, `score` and `demo`."""
+"""The commands that produce results: `run` and `score`."""
 
 import json
 from argparse import Namespace
@@ -65,17 +65,6 @@ def run(args: Namespace, stdout: TextIO) -> int:
     if brief:
         _side_by_side([study.folder] if study.folder else folders, None if args.json else stdout)
     return flags.exit_status(complete, args)
-
-
-def demo(args: Namespace, stdout: TextIO) -> int:
-    from sightcheck.demo import run_demo
-
-    folder, results = run_demo(args.out)
-    for result in results.values():
-        _print_table(result, stdout)
-        _warn(result)
-    log.info("Report: %s", folder / REPORT)
-    return 0 if all(result.complete for result in results.values()) else flags.INCOMPLETE
 
 
 def _print_json(result: Result, stdout: TextIO, **more: object) -> None:

@@ -16,7 +16,7 @@ from sightcheck.engine.asking import Asker
 from sightcheck.engine.execute import execute
 from sightcheck.engine.plan import Call, Planner, check_takes
 from sightcheck.engine.reasoning import starved
-from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
+from sightcheck.engine.verdicts import COPIED, InvalidVerdict, read_verdict, without_template
 from sightcheck.files import journal
 from sightcheck.files.atomic import cannot_write
 from sightcheck.files.progress import progress
@@ -164,10 +164,12 @@ def _read(reply: str, asked: JudgeRequest) -> Mapping[str, Any]:
 
 def _again(first: Call, last: Call, reply: Reply, fault: str) -> Call:
     more = _MORE_TOKENS if reply.finish in ("cut_off", "empty") else 1
-    form = "JSON object" if first.request.schema else "verdict"
+    form, prompt = "JSON object" if first.request.schema else "verdict", first.request.prompt
+    if fault.endswith(COPIED):
+        prompt = without_template(prompt, first.request.schema or {})
     request = replace(
         first.request,
-        prompt=first.request.prompt + _AGAIN.format(fault, form),
+        prompt=prompt + _AGAIN.format(fault, form),
         max_new_tokens=last.request.max_new_tokens * more,
     )
     return replace(first, request=request)

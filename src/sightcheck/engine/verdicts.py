@@ -7,6 +7,9 @@ from typing import Any
 
 from sightcheck.core.thought import without_thought
 
+COPIED = "is copied from the prompt, and not your own"
+
+_TEMPLATE = re.compile(r'\{"[^\n]*\}\Z')
 _MOST_OBJECTS = 50
 _TRIMMED = " .<>"
 
@@ -27,12 +30,17 @@ def read_verdict(reply: str, schema: Mapping[str, Any], prompt: str = "") -> dic
         raise InvalidVerdict(f"it holds no JSON object with {', '.join(fields)}")
     copied = [_placeholder(found, fields, prompt) for found in meant]
     if all(copied):
-        raise InvalidVerdict(f"{copied[0]} is copied from the prompt, and not your own")
+        raise InvalidVerdict(f"{copied[0]} {COPIED}")
     meant = [found for found, copy in zip(meant, copied, strict=True) if not copy]
     verdicts = [{name: _value(name, o, field) for name, field in fields.items()} for o in meant]
     if any(verdict != verdicts[0] for verdict in verdicts):
         raise InvalidVerdict("it holds several different verdicts")
     return verdicts[0]
+
+
+def without_template(prompt: str, schema: Mapping[str, Any]) -> str:
+    """The prompt with the reply's fields named in words, which leaves nothing to copy."""
+    return _TEMPLATE.sub(f"its keys are {', '.join(schema['properties'])}.", prompt)
 
 
 def _placeholder(found: Mapping[str, Any], fields: Mapping[str, Any], prompt: str) -> str | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Setup
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log
 from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.atomic import replacing
@@ -70,20 +70,21 @@ class ImageFinder:
         name = image_name(row)
         return None if name is None else self.named(name)
 
-    def named(self, name: str) -> ImageFile | None:
+    def named(self, name: str, folder_guessed: bool = False) -> ImageFile | None:
         """The file, or where it should be. None when only scores are wanted."""
         if not self._wanted:
             return None
         if name not in self._found:
-            path = self._search(name).absolute()
+            path = self._search(name, folder_guessed).absolute()
             if not may_be_one(first := self._names.setdefault(path, name), name):
-                raise SightcheckError(
-                    f"Both {first} and {name} would be {path}. Keep the images in their folders."
-                )
+                both = f"Both {first} and {name} would be {path}."
+                if not folder_guessed:
+                    raise SightcheckError(f"{both} Keep the images in their folders.")
+                log.warning("%s If they differ, keep the images in their folders.", both)
             self._found[name] = ImageFile(path)
         return self._found[name]
 
-    def _search(self, name: str) -> Path:
+    def _search(self, name: str, folder_guessed: bool) -> Path:
         relative = name.strip().replace("\\", "/")
         for folder in self._folders:
             path = folder / relative
@@ -92,7 +93,8 @@ class ImageFinder:
         for folder in self._folders:
             # The folder itself may be one that the name mentions, but not a sibling of that one.
             path = folder / base_name(name)
-            if os.path.isfile(path) and not self._is_sibling(folder, relative):  # noqa: PTH113
+            fits = folder_guessed or not self._is_sibling(folder, relative)
+            if fits and os.path.isfile(path):  # noqa: PTH113
                 return path
         alike = [
             (path, place)

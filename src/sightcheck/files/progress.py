@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, a line now and then in a log."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,7 +21,11 @@ def progress(title: str, total: int, unit: str) -> Iterator[Callable[[int], None
     started = logged = time.monotonic()
     done = 0
     with Progress(
-        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False
+        *columns,
+        console=console,
+        disable=not console.is_terminal,
+        transient=not log.isEnabledFor(logging.INFO),  # as the lines for a log are dropped
+        redirect_stdout=False,
     ) as bar:
         task = bar.add_task(title, total=total, pace=f"0/{total:,} {unit}")
 

@@ -56,13 +56,14 @@ def _check_scoring(benchmark: str, first: Run, second: Run, runs: Sequence[Run])
 def _score_again(benchmark: str, run: Run) -> str:
     """The command that brings a folder to its protocol's present version, if it has another."""
     result = run.results[benchmark]
-    version = benchmark_class(benchmark).protocols.get(result.protocol)
+    rules = benchmark_class(benchmark).protocols.get(result.protocol)
+    version = getattr(rules, "version", rules)  # a plugin may give a bare version
     if run.folder is None or result.scoring["protocol"] == f"{result.protocol}.{version}":
         return ""
     words = ["sightcheck", "score", benchmark, str(run.folder), "--out", str(run.folder)]
     if result.protocol != DEFAULT_PROTOCOL:
         words += ["--protocol", result.protocol]
-    if (judge := result.scoring.get("judge", "none")) != "none":
+    if ":" in (judge := result.scoring.get("judge", "none")):  # others' verdicts are stored
         words += ["--judge", judge]
     for key, value in result.options.items():
         words += ["--option", f"{key}={value}"] if value is not None else []

@@ -16,7 +16,7 @@ from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.image_finder import ImageFinder, image_name, is_embedded
 from sightcheck.files.image_keys import ImageKeys, folders
-from sightcheck.files.rows import Row, column, identifier, image_key
+from sightcheck.files.rows import Row, base_name, column, identifier, image_key
 from sightcheck.files.tables import read_rows, table_files
 
 S = TypeVar("S", bound=PromptSettings)
@@ -165,7 +165,7 @@ class Loading(Benchmark[S]):
             found := cell if is_embedded(cell) else held.get(identifier(cell)), ImageFile
         ):
             return found
-        found = self.finder.named(name) if name else None
+        found = self.finder.named(name, base_name(name) == image_name(row)) if name else None
         if self.setup.needs_media and not (found and found.path.is_file()):
             if identifier(cell).isdecimal() and row.has("index"):
                 raise row.error(f"its image is in row {cell}, which is absent. Keep that row too.")

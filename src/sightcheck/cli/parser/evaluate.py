@@ -11,7 +11,7 @@ _SPEC = "hf:NAME_OR_PATH, openai:NAME, anthropic:NAME, gemini:NAME or py:MODULE:
 
 
 def add_commands(commands: Any) -> None:
-    demo = command(commands, "demo", "evaluate.demo", "run a small model on every benchmark")
+    demo = command(commands, "demo", "demo.demo", "run a small study with a small model")
     demo.add_argument("--out", type=Path, metavar="DIR", help="default: sightcheck-runs/demo")
 
     add_run(

@@ -1,7 +1,6 @@
 """The HTML report, driven in a real browser."""
 
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -10,90 +9,12 @@ from PIL import Image
 import sightcheck
 from sightcheck.core.result import Estimate, Run
 from sightcheck.report.html import render_html
-from sightcheck.workflow.report import compare_where_possible
 from support import world
 from support.command import write_rows
+from support.pages import asked, captioned, count, scored, texts
 from support.results import outcome, run_of
 
-playwright = pytest.importorskip("playwright.sync_api")
-
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 HOSTILE = '<!-- <script></script><img src=x onerror="window.ran=1">{{ 7*7 }}&amp;\'\u2028 😀'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def tab(browser):
-    """A tab in which a request for anything but the report, or any error, fails the test."""
-    page = browser.new_page()
-    faults = []
-    page.on("request", lambda sent: sent.url.endswith("/report.html") or faults.append(sent.url))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", faults.append)
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def show(tab, tmp_path):
-    def opened(*runs, notes=()):
-        comparisons, reasons = compare_where_possible(runs) if len(runs) > 1 else ([], [])
-        path = tmp_path / "report.html"
-        path.write_bytes(render_html(runs, comparisons, [*reasons, *notes]).encode())
-        tab.goto(path.as_uri())
-        return tab
-
-    return opened
-
-
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_text_contents()]
-
-
-def count(page):
-    return page.get_by_role("status").inner_text()
-
-
-def scored(name, benchmark, responses, **settings):
-    rows = [{"id": key, "response": text} for key, text in responses.items()]
-    return Run(name, {}, {benchmark: sightcheck.score(benchmark, rows, **settings)})
-
-
-def captioned(folder, name, captions):
-    data = world.write_objects(folder, len(captions))
-    responses = {world.name(number): text for number, text in enumerate(captions, 1)}
-    return scored(name, "chair", responses, data=data, images=folder / "images")
-
-
-def asked(folder, name, wrong, items=60):
-    """A POPE run whose answers to the questions numbered in `wrong` are wrong."""
-    rows = [
-        {
-            "question_id": n,
-            "image": f"{n // 2}.png",
-            "text": f"Is there a thing{n} in the image?",
-            "label": "yes" if n % 2 else "no",
-        }
-        for n in range(items)
-    ]
-    data = write_rows(folder / "questions.jsonl", rows)
-    responses = {n: "Yes" if n % 2 != (n in wrong) else "No" for n in range(items)}
-    return scored(name, "pope", responses, data=data)
 
 
 def test_a_run_writes_a_report_with_scores_slices_and_images(tab, tmp_path):
@@ -132,7 +53,7 @@ def test_filter_search_and_paging(show, tmp_path):
     assert page.get_by_role("button", name="Next").first.is_disabled()
     assert page.evaluate("document.activeElement.textContent") == "41–60 of 60"
 
-    page.get_by_label("Search").fill("THING4")
+    page.get_by_label("Search").fill("HING4")
     assert count(page) == "1–11 of 11"
     page.get_by_label("Show").select_option(label="Wrong or unparsed (1)")
     assert texts(page, ".id") == ["41"]
@@ -176,12 +97,14 @@ def test_runs_are_compared_in_words_and_item_by_item(show, tmp_path):
     )
     assert texts(page, ".finding b") == ["No detectable difference", "Worse"]
 
+    assert texts(page, ".comparison .whose") == ["base", "alike", "base", "broken"]
+
     page.get_by_label("Show").select_option(label="Runs differ (39)")
     page.get_by_role("checkbox", name="broken").uncheck()
     assert texts(page, ".id") == ["1", "3"]
     assert texts(page, "article .status")[:2] == ["1basewrong", "2alikeright"]
     for choice, ids in (("Fixed", ["1"]), ("Broken", ["3"])):
-        page.get_by_label("Show").select_option(f"{choice} since the first run")
+        page.get_by_label("Show").select_option(label=f"{choice}: base → alike (1)")
         assert texts(page, ".id") == ids
 
 
@@ -219,7 +142,10 @@ def test_a_clip_is_a_film_strip_with_change_points(show, tmp_path):
     page = show(scored("model", "emotrans", responses, data=data, tasks="ECD,ESI"))
 
     assert texts(page, ".truth dd") == ["A: neutral → anger", "A: changed"]
-    assert texts(page, ".lane") == ["A, true: 1 s", "A, predicted: 1.5 s, 9 s (after the end)"]
+    assert texts(page, ".lane") == [
+        "A, true: 1 s",
+        "A, predicted: 1.5 s (hit), 9 s (after the end)",
+    ]
     strip = page.locator(".clip img").last
     frame = strip.bounding_box()
     points = [point.bounding_box() for point in page.locator(".track i").all()]
@@ -366,6 +292,6 @@ def test_nine_thousand_items_are_all_there_but_only_a_page_is_drawn(show, tmp_pa
     page = show(asked(tmp_path, "model", wrong={8999}, items=9000))
     assert (tmp_path / "report.html").stat().st_size < 3_000_000
     assert (count(page), texts(page, ".id")[0]) == ("1–20 of 9,000", "8999")
-    assert page.evaluate("document.querySelectorAll('*').length") < 1000
+    assert page.evaluate("document.querySelectorAll('*').length") < 1500
     page.get_by_label("Search").fill("thing8765 ")
     assert texts(page, ".id") == ["8765"]

@@ -93,7 +93,7 @@ def test_only_what_decodes_is_embedded(tmp_path):
 def test_a_dimension_of_many_values_is_cut_short():
     slices = {"user": {f"u{n}": {"score": Estimate(n)} for n in range(100)}}
     page = render_html([run_of(outcome("1"), slices=slices)], [], [])
-    assert page.count("data-tag=") == 40
+    assert page.count("slice=user") == 40
     assert "60 more are in result.json" in page
 
 

@@ -65,6 +65,13 @@ class Hallusion(YesNo[HallusionSettings]):
         "main": [Column("a_acc", "Hallusion aAcc")],
         "hallusionbench": [Column(name, title) for name, title in _TITLES.items()],
     }
+    glossary = {
+        "aAcc": "questions answered rightly",
+        "fAcc": "figures with every question right",
+        "qAcc": "questions right on every version of the figure",
+        "VD": "needs the image",
+        "VS": "the image only helps",
+    }
     Settings = HallusionSettings
     protocols = yes_no.OURS | {
         "official": _JUDGED,

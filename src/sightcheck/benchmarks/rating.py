@@ -58,7 +58,8 @@ class Rating(Captions[RatingSettings]):
 
     name, title, order = "rating", "Rating", 50
     suites = ("hallucination", "hallucination-all")
-    tables = {"main": [Column(name, name[0].upper(), about=name) for name in CRITERIA]}
+    tables = {"main": [Column(name, name[0].upper()) for name in CRITERIA]}
+    glossary = {name[0].upper(): name for name in CRITERIA}
     Settings = RatingSettings
     answers_of = ("chair",)
     rated = CRITERIA

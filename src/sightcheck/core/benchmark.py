@@ -140,6 +140,7 @@ class Benchmark(ABC, Generic[S]):
     suites: ClassVar[tuple[str, ...]] = ()
     # Its columns in each named table. The first table is where it stands when none is named.
     tables: ClassVar[Mapping[str, Sequence[Column]]] = {}
+    glossary: ClassVar[Mapping[str, str]] = {}  # what its abbreviations stand for
     Settings: ClassVar[type[Any]] = NoSettings
     protocols: ClassVar[Mapping[str, Protocol[Any]]] = {DEFAULT_PROTOCOL: Protocol(None)}
     published: ClassVar[str] = DEFAULT_PROTOCOL
@@ -251,7 +252,7 @@ class Benchmark(ABC, Generic[S]):
 
     @classmethod
     def full_detail(cls, outcome: Outcome) -> Mapping[str, Any]:
-        """A stored outcome's detail, with what an earlier version did not write there."""
+        """A stored outcome's detail, with what follows from it and is not written there."""
         return outcome.detail
 
     def export(self, answered: Sequence[tuple[Item, Answer]], folder: Path) -> None:

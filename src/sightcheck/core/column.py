@@ -10,4 +10,3 @@ class Column:
     by: str | None = None  # a slice dimension: the column is repeated for each of its values
     values: tuple[str, ...] = ()  # those values in papers' order; any others follow
     percent: bool = False  # a share, which papers print times 100
-    about: str = ""  # what an abbreviated title stands for

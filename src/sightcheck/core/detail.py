@@ -25,6 +25,7 @@ class Detail(TypedDict, total=False):
     read: Mapping[str, Any]  # by person; an unparsed answer may be read in part
     predicted_times: Mapping[str, Sequence[float]]
     time_hits: Mapping[str, Sequence[bool]]  # whether each of those matches a true time
+    cells: Sequence[Sequence[str]]  # in a confusion matrix: its name, the truth and the answer
     probabilities: Mapping[str, Any]  # by label; by part and then by label, if asked in parts
     verdicts: Sequence[Judgement]
     other: str  # the caption that it was rated beside

@@ -57,6 +57,6 @@ def run_demo(out: Path, say: Callable[[str], None]) -> None:
     say("2/3 CHAIR, MME, MMBench and its own rating of its captions, on four of them.")
     brief = Answering(max_new_tokens=96)
     run(["chair", "mme", "mmbench", "rating"], replace(baseline, answering=brief))
-    say("3/3 EmoTrans's tasks on three drawn clips.")
+    say("3/3 EmoTrans's tasks on five drawn clips.")
     video = replace(closed, max_new_tokens=48, video=VideoOptions(frames=3))
     run(["emotrans"], replace(baseline, answering=video))

@@ -1,4 +1,4 @@
-"""Three synthetic clips of drawn faces, with a tone for each emotion, and questions on them."""
+"""Five synthetic clips of drawn faces, with a tone for each emotion, and questions on them."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -38,6 +38,8 @@ _LOOKS = {
 _CLIPS = {
     "cheered": ([_Face("yellow", "neutral", "happiness")], ("ECD", "ESI", "ETR", "NEP")),
     "gloomy": ([_Face("skyblue", "sadness", "sadness")], ("ECD", "ESI")),
+    "content": ([_Face("lightgreen", "happiness", "happiness")], ("ECD", "ESI", "NEP")),
+    "provoked": ([_Face("tomato", "neutral", "anger")], ("ECD", "ESI")),
     "pair": (
         [_Face("orange", "happiness", "anger"), _Face("pink", "neutral", "neutral")],
         ("ECD", "ESI", "NEP"),

@@ -25,7 +25,6 @@ class Heading:
     data_name: str = ""  # the name that the user gave their own questions
     slice: tuple[str, str] | None = None  # a dimension and a value
     over: str = ""  # a title that it shares with its neighbours
-    about: str = ""  # what an abbreviated title stands for
 
     @property
     def better(self) -> Better:
@@ -186,7 +185,7 @@ def _heading(source: _Source, column: Column) -> Heading:
     scale, factor = source.scales[column.metric], 100 if column.percent else 1
     printed = replace(scale, high=100) if column.percent else scale
     named = (source.benchmark, column.metric, column.title)
-    return Heading(*named, printed, factor, source.data_name, about=column.about)
+    return Heading(*named, printed, factor, source.data_name)
 
 
 def _data_name(result: Result) -> str:

@@ -1,7 +1,6 @@
 """The HTML report and the figures of one output folder or several."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sightcheck.core.errors import SightcheckError, unknown
@@ -21,7 +20,7 @@ def write_page(
 ) -> None:
     from sightcheck.report.html import render_html  # Jinja and Pillow are slow to import
 
-    shown = [replace(run, group="") for run in runs if run.results]
+    shown = [run for run in runs if run.results]
     write_text(path, render_html(shown, comparisons, reasons))
 
 

@@ -72,6 +72,11 @@ class Amber(YesNo[AmberSettings]):
         "amber": [Column(name, title) for name, title in _TITLES.items()],
         "amber-types": [Column(n, _TITLES[n], "type", _TYPES) for n in ("accuracy", "f1")],
     }
+    glossary = {
+        "Cover": "true objects named",
+        "Hal": "descriptions with a hallucination",
+        "Cog": "tempting absent objects named",
+    }
     Settings = AmberSettings
     protocols = yes_no.OURS | {
         "official": script(published.amber_official),

@@ -37,6 +37,7 @@ from sightcheck.core.form import Form
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Judging, Protocol
+from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files.rows import Row
 from sightcheck.files.stored import Stored
@@ -72,15 +73,22 @@ class EmoTrans(Standard[EmoTransSettings]):
     suites = ("emotion",)
     tables = {
         "emotrans": [
-            Column("ecd", "ECD", about="emotion change detection"),
-            Column("esi", "ESI", about="emotion state identification"),
-            Column("nep", "NEP", about="next emotion prediction"),
+            Column("ecd", "ECD"),
+            Column("esi", "ESI"),
+            Column("nep", "NEP"),
             Column("avg", "Avg"),
             Column("bertscore", "BERTScore"),
             Column("rouge_l", "ROUGE-L"),
             Column("bleu4", "BLEU-4"),
             Column("llm_score", "LLM score"),
         ]
+    }
+    glossary = {
+        "ECD": "emotion change detection",
+        "ESI": "emotion state identification",
+        "ETR": "emotion transition reasoning",
+        "NEP": "next emotion prediction",
+        "ERC": "emotion recognition in one utterance",
     }
     Settings = EmoTransSettings
     protocols = {
@@ -168,6 +176,10 @@ class EmoTrans(Standard[EmoTransSettings]):
         if detail.get("task") in ("ECD", "ESI") and isinstance(answer, Mapping):
             return {person: labels.in_words(label) for person, label in answer.items()}
         return answer
+
+    @classmethod
+    def full_detail(cls, outcome: Outcome) -> Mapping[str, Any]:
+        return {**outcome.detail, **labels.derived(outcome)}
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         items = [item for item, _ in answered]

@@ -8,6 +8,7 @@ from typing import Any
 from sightcheck.benchmarks.emotrans.cells import plain
 from sightcheck.core.benchmark import Item, Mark
 from sightcheck.core.detail import Detail
+from sightcheck.core.result import Outcome
 from sightcheck.reading.emotions import LABELS
 
 TOLERANCE = 0.5  # seconds between a predicted change and a true one, inclusive
@@ -42,8 +43,7 @@ def mark(item: Item, readings: Mapping[str, Any], majority: Any) -> Mark:
         true = item.extra["times"]
         predicted = {who: list(reading.times) for who, reading in readings.items()}
         detail["true_times"], detail["predicted_times"] = true, predicted
-        hits = {who: _hits(predicted[who], true[who]) for who in predicted if who in true}
-        detail["time_hits"] = hits
+        hits = _time_hits(detail)
         counts |= {
             "times_true": sum(map(len, true.values())),
             "times_predicted": sum(map(len, hits.values())),
@@ -62,12 +62,22 @@ def confusion(marked: Iterable[tuple[Item, Mark]]) -> dict[str, Any]:
     for item, given in marked:
         if (task := item.extra["task"]) == "ETR" or given.status == "failed":
             continue
-        labels = ["stable", "changed"] if task == "ECD" else list(LABELS)
+        labels = _labels(task)
         if task not in tables:
             tables[task] = {"labels": labels, "matrix": [[0] * (len(labels) + 1) for _ in labels]}
-        for row, column in _cells(item, given.detail["read"]):
+        for row, column in _cells(task, item.truth, given.detail["read"]):
             tables[task]["matrix"][row][column] += 1
     return dict(sorted(tables.items()))
+
+
+def derived(outcome: Outcome) -> Detail:
+    """What the report shows that follows from a stored outcome."""
+    task, read = outcome.detail.get("task", "ETR"), outcome.detail.get("read")
+    if task == "ETR" or read is None:
+        return {}
+    names = [*_labels(task), "unparsed"]
+    cells = [[task, names[true], names[given]] for true, given in _cells(task, outcome.truth, read)]
+    return Detail(cells=cells, time_hits=_time_hits(outcome.detail))
 
 
 def in_words(label: Any) -> Any:
@@ -79,15 +89,25 @@ def in_words(label: Any) -> Any:
     return label
 
 
-def _cells(item: Item, answers: Mapping[str, Any]) -> Iterator[tuple[int, int]]:
+def _labels(task: str) -> list[str]:
+    return ["stable", "changed"] if task == "ECD" else list(LABELS)
+
+
+def _time_hits(detail: Mapping[str, Any]) -> dict[str, list[bool]]:
+    true, predicted = detail.get("true_times", {}), detail.get("predicted_times", {})
+    return {who: _hits(predicted[who], true[who]) for who in predicted if who in true}
+
+
+def _cells(
+    task: str, truths: Mapping[str, Any], answers: Mapping[str, Any]
+) -> Iterator[tuple[int, int]]:
     """The places of the true and the given label, for each person and moment. Unparsed is -1."""
-    task = item.extra["task"]
-    for who, truth in item.truth.items():
+    for who, truth in truths.items():
         yield from zip(_places(task, truth), _places(task, answers.get(who)), strict=True)
 
 
 def _label_counts(item: Item, answers: Mapping[str, Any]) -> Iterator[str]:
-    for true, given in _cells(item, answers):
+    for true, given in _cells(item.extra["task"], item.truth, answers):
         yield f"{LABELS[true]}_true"
         if given >= 0:
             yield f"{LABELS[given]}_given"

@@ -1,13 +1,12 @@
 """Where captions hallucinate: which words, which objects, and how far in."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sightcheck.core.result import Estimate, Outcome, Result
-from sightcheck.report.html.plots import Axis, Plot, PlotLine, Results
+from sightcheck.report.html.plots import Plot, PlotLine, Results, most_often, on_one_axis
 
-_OBJECTS = 10
 _PARTS = 10
 
 
@@ -37,8 +36,8 @@ def caption_plots(results: Results) -> tuple[list[Plot], list[Plot]]:
     """For each run, its most hallucinated objects; and its hallucination by position."""
     captions = {run: _captions(result) for run, result in results.items()}
     return (
-        _on_one_axis({run: _objects(run, found) for run, found in captions.items()}),
-        _on_one_axis({run: _positions(run, found) for run, found in captions.items()}),
+        on_one_axis({run: _objects(run, found) for run, found in captions.items()}),
+        on_one_axis({run: _positions(run, found) for run, found in captions.items()}),
     )
 
 
@@ -55,10 +54,7 @@ def _objects(run: int, captions: Captions) -> list[PlotLine]:
     for _, mentions in captions:
         named.update({mention.name for mention in mentions})
         false.update({mention.name for mention in mentions if not mention.true})
-    return [
-        PlotLine(name, run, Estimate(false[name]), f"{false[name]:,}", f"of {named[name]:,}")
-        for name in sorted(false, key=lambda name: (-false[name], name))[:_OBJECTS]
-    ]
+    return most_often(run, false, named)
 
 
 def _positions(run: int, captions: Captions) -> list[PlotLine]:
@@ -76,8 +72,3 @@ def _positions(run: int, captions: Captions) -> list[PlotLine]:
         text = "-" if share is None else f"{share:.1f}%"
         rows.append(PlotLine(label, run, Estimate(share), text, f"of {named[part]:,}"))
     return rows
-
-
-def _on_one_axis(runs: Mapping[int, Sequence[PlotLine]]) -> list[Plot]:
-    axis = Axis.covering([0, *(row.estimate.value for rows in runs.values() for row in rows)])
-    return [Plot("", axis, rows) for rows in runs.values() if rows]

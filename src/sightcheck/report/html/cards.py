@@ -48,6 +48,16 @@ def tag(dimension: str, value: str) -> str:
     return words(f"{dimension}: {value}")
 
 
+def cell_tag(matrix: str, truth: str, answer: str) -> str:
+    return tag(f"{matrix} confusion", f"{truth} → {answer}")
+
+
+def cell_tags(outcome: Outcome) -> set[str]:
+    cells = outcome.detail.get("cells")
+    listed = cells if isinstance(cells, list) else ()
+    return {cell_tag(*cell) for cell in listed if isinstance(cell, list) and len(cell) == 3}
+
+
 def words(value: Any) -> str:
     """Any JSON value as a line for people, of bounded length."""
     text = _spelled(value)
@@ -70,13 +80,15 @@ def _answer(run: int, outcome: Outcome, spell: Spell) -> Card:
     rest = {key: value for key, value in outcome.detail.items() if key not in shared}
     if (times := _times(rest.get("predicted_times"))) is not None:
         del rest["predicted_times"]
+    hits = _hits(rest.pop("time_hits"), times) if "time_hits" in rest else {}
+    tags = cell_tags(outcome)
+    rest.pop("cells" if tags else "", None)
     if judged := _judged(rest):
         del rest["verdicts"]
     facts = {"error": outcome.error} if outcome.error else {}
-    tags = []
     if caption := marked(outcome):
         pieces = _pieces(*caption)
-        tags = sorted({tag("hallucinated", m.name) for m in caption[1] if not m.true})
+        tags |= {tag("hallucinated", m.name) for m in caption[1] if not m.true}
         del rest["mentions"]
         if rest.pop("text", None) is not None:
             facts["full response"] = outcome.response or ""
@@ -100,8 +112,24 @@ def _answer(run: int, outcome: Outcome, spell: Spell) -> Card:
         facts=[[words(name), words(value)] for name, value in facts.items()],
         judged=judged,
         times=times,
-        tags=tags,
+        hits=hits,
+        timing=_timing(hits, shared.get("true_times", {})),
+        tags=sorted(tags),
     )
+
+
+def _hits(given: Any, times: Mapping[str, Any] | None) -> dict[str, list[bool]]:
+    """For each predicted time, whether it matches a true one."""
+    by_person = given.items() if times and isinstance(given, Mapping) else ()
+    return {words(person): hits for person, hits in by_person if isinstance(hits, list)}
+
+
+def _timing(hits: Mapping[str, list[bool]], true: Mapping[str, Sequence[float]]) -> str | None:
+    """A hit has every true time and no other. An answer without times is neither."""
+    given = [hit for own in hits.values() for hit in own]
+    if not given:
+        return None
+    return "hit" if all(given) and len(given) == sum(map(len, true.values())) else "missed"
 
 
 def _bare(text: str) -> str:
@@ -126,7 +154,8 @@ def _judged(detail: Mapping[str, Any]) -> list[Card]:
     for place, entry in enumerate(verdicts if isinstance(verdicts, list) else ()):
         match entry:
             case {"value": {**value}}:
-                reason = words(value.pop("reason", ""))
+                prose = [reply for reply in entry.get("replies", ())[-1:] if "{" not in reply[:20]]
+                reason = words(value.pop("reason", "".join(prose)))
                 said = _without_empty(scores=value and words(value), reason=reason)
             case {"value": None, "error": error, "replies": [*replies]}:
                 said = {"error": words(error), "replies": [words(reply) for reply in replies]}
@@ -157,7 +186,7 @@ def _spelled(value: Any) -> str:
         return "; ".join(f"{key}: {_spelled(entry)}" for key, entry in value.items()) or "none"
     if isinstance(value, list | tuple):
         return ", ".join(map(_spelled, value)) or "none"
-    return "none" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return "none" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _legible(text: str) -> str:

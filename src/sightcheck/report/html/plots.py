@@ -1,6 +1,7 @@
 """Figures as rows on a shared axis. The templates draw them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from sightcheck.report.paper import INCOMPLETE, interval, with_arrow
 
 MOST_SLICES = 40
 _MOST_STEPS = 4
+_MOST_BARS = 10
 
 Results = Mapping[int, Result]  # of one benchmark, by the run's position in the report
 
@@ -32,7 +34,10 @@ class Axis:
 
     def at(self, value: float) -> str:
         """Where a value lies, as a length in SVG."""
-        return f"{100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]):.1f}%"
+        return f"{self.percent(value):.1f}%"
+
+    def percent(self, value: float) -> float:
+        return 100 * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,29 @@ def _breakdown(results: Results, dimension: str) -> Breakdown:
         if any(row.estimate.value is not None for row in rows):
             plots.append(Plot(with_arrow(name, scale.better), _axis(rows), rows))
     return Breakdown(dimension, plots, len(values[MOST_SLICES:]))
+
+
+def errors_by_object(results: Results) -> list[Plot]:
+    """For each run, the objects that it most often answers wrongly about."""
+    rows = {}
+    for run, result in results.items():
+        about = [(name, o) for o in result.items if isinstance(name := o.detail.get("object"), str)]
+        asked = Counter(name for name, outcome in about if outcome.correct is not None)
+        wrong = Counter(name for name, outcome in about if outcome.correct is False)
+        rows[run] = most_often(run, wrong, asked)
+    return on_one_axis(rows)
+
+
+def most_often(run: int, times: Counter[str], of: Counter[str]) -> list[PlotLine]:
+    return [
+        PlotLine(name, run, Estimate(times[name]), f"{times[name]:,}", f"of {of[name]:,}")
+        for name in sorted(times, key=lambda name: (-times[name], name))[:_MOST_BARS]
+    ]
+
+
+def on_one_axis(runs: Mapping[int, Sequence[PlotLine]]) -> list[Plot]:
+    axis = Axis.covering([0, *(row.estimate.value for rows in runs.values() for row in rows)])
+    return [Plot("", axis, rows) for rows in runs.values() if rows]
 
 
 def around_zero(difference: Difference) -> Axis:

@@ -11,7 +11,7 @@ from sightcheck.core.plugins import known_class
 from sightcheck.core.result import Outcome
 from sightcheck.report.html.cards import Card, card, verdict
 from sightcheck.report.html.plots import Results
-from sightcheck.report.html.thumbnails import Budget, Thumbnails
+from sightcheck.report.html.thumbnails import FRAMES, Budget, Thumbnails
 
 _URGENCY = {"wrong": 0, "unparsed": 0, "failed": 1, "read": 2, "right": 3, "missing": 4}
 
@@ -38,7 +38,12 @@ def gather(benchmarks: Mapping[str, Results], budget: Budget) -> Samples:
             drawn["medium"] = thumbnails.add(max(media, key=os.path.exists))
         kept[name].append(drawn)
         room -= len(_encode(drawn))
-    data = {"items": [*kept.values()], "media": thumbnails.media, "sources": [*thumbnails.sources]}
+    data = {
+        "frames": FRAMES,
+        "items": [*kept.values()],
+        "media": thumbnails.media,
+        "sources": [*thumbnails.sources],
+    }
     absent = Counter(medium["absent"] for medium in thumbnails.media if "absent" in medium)
     omissions = [
         f"{count:,} of the {count + len(kept[name]):,} items of {name} are left out to keep this "

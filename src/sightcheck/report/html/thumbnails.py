@@ -15,7 +15,7 @@ from sightcheck.files.images import thumbnail
 from sightcheck.files.video import film_strip
 
 _SIDE = 320
-_FRAMES, _FRAME_BOX = 6, (176, 120)
+FRAMES, _FRAME_BOX = 6, (320, 240)
 _QUALITY = 65
 _CLIP = re.compile(
     r"\.(3gp|asf|avi|flv|ivf|m2?ts|m4v|mkv|mov|mp4|mpe?g|mxf|nut|og[gv]|ts|webm|wmv|y4m)", re.I
@@ -89,13 +89,13 @@ class Thumbnails:
 
 def _strip(path: Path) -> tuple[Image.Image, dict[str, float]]:
     """Equal stretches of the clip side by side, so that the strip is its own time axis."""
-    clip = film_strip(path, _FRAMES, _FRAME_BOX[1])
+    clip = film_strip(path, FRAMES, _FRAME_BOX[1])
     clip.frames[0].thumbnail(_FRAME_BOX)
     width, height = clip.frames[0].size
-    strip = Image.new("RGB", (_FRAMES * (width + 2) - 2, height))
-    for cell in range(_FRAMES):
+    strip = Image.new("RGB", (FRAMES * (width + 2) - 2, height))
+    for cell in range(FRAMES):
         # A frame that stays on screen for several stretches was decoded only once.
-        middle = (cell + 0.5) * clip.duration / _FRAMES
+        middle = (cell + 0.5) * clip.duration / FRAMES
         shown = max(sum(since <= middle + 0.001 for since in clip.times) - 1, 0)
         strip.paste(clip.frames[shown].resize((width, height)), (cell * (width + 2), 0))
     return strip, {"duration": clip.duration}

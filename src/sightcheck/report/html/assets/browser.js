@@ -1,115 +1,144 @@
-
-// Filters, searches and pages through the items. Only one page of them is ever in the document.
+// Draws the list that the page's address describes. Only one page of it is ever in the document.
+// A view is {benchmark, runs, show, slice, search, page, id}, and all of them may be absent.
 
 const PAGE = 20;
-const [benchmark, show, tag, search, cards, key] = ["benchmark", "show", "tag", "search", "cards", "key"]
+const MOST_SLICES = 300;
+const SAMPLES = "#samples";
+const [show, tag, search, cards, key, aboutList] = ["show", "tag", "search", "cards", "key", "about-list"]
   .map((id) => document.getElementById(id));
 
-const isWrong = (answer) => answer.verdict === "wrong" || answer.verdict === "unparsed";
-const isRight = (answer) => answer.verdict === "right";
-const isAnswered = (answer) => answer.verdict !== "failed" && answer.verdict !== "missing";
-const turned = (from, to) => ([first, ...later]) => from(first) && later.some(to);
+let view;
 
-// Each is asked of an item's answers from the runs that are ticked.
-const FILTERS = {
-  All: () => true,
-  "Wrong or unparsed": (answers) => answers.some(isWrong),
-  Unparsed: (answers) => answers.some((answer) => answer.verdict === "unparsed"),
-  Right: (answers) => answers.every(isRight),
-  "Failed or missing": (answers) => !answers.every(isAnswered),
-  "Cut off, empty or refused": (answers) => answers.some((answer) => answer.finish),
-  "Published protocol differs": (answers) => answers.some((answer) => answer.published),
-  "Runs differ": (answers) =>
-    new Set(answers.filter(isAnswered).map((answer) => answer.reading ?? isRight(answer))).size > 1,
-  "Fixed since the first run": turned(isWrong, isRight),
-  "Broken since the first run": turned(isRight, isWrong),
-};
-
-let found = [];
-let page = 0;
-
-function strings(value) {
-  if (typeof value === "string") return [value];
-  return value && typeof value === "object" ? Object.values(value).flatMap(strings) : [];
+function address(described) {
+  return `${SAMPLES}?${new URLSearchParams(Object.entries(described).filter(([, value]) => value))}`;
 }
 
-const tagsOf = ({ item, answers }) => [item, ...answers].flatMap((part) => part.tags ?? []);
+function go(next, replace = false) {
+  history[replace ? "replaceState" : "pushState"](null, "", address(next));
+  draw(next);
+}
 
-function contains({ item, answers }, phrase) {
-  const caption = (answer) => (answer.text ?? []).map((piece) => (Array.isArray(piece) ? piece[0] : piece));
-  item.searched ??= strings([item.id, item.question, item.legend, item.truth]).join("\n").toLowerCase();
-  for (const answer of answers) {
-    const facts = (answer.facts ?? []).map(([, value]) => value);
-    answer.searched ??= strings([caption(answer).join(""), facts, answer.judged]).join("\n").toLowerCase();
+// Any other change leads back to the start of the list.
+const change = (changes, replace) => go({ ...view, page: "", id: "", ...changes }, replace);
+
+function follow() {
+  const [place, query] = location.hash.split(/\?(.*)/);
+  const isList = place === SAMPLES;
+  if (isList || !place || !view) draw(isList ? Object.fromEntries(new URLSearchParams(query)) : {});
+  const target = document.getElementById(place.slice(1));
+  if (target instanceof HTMLDetailsElement) target.open = true;
+  target?.scrollIntoView();
+}
+
+function draw(next) {
+  benchmark.value = next.benchmark;
+  benchmark.selectedIndex = Math.max(benchmark.selectedIndex, 0);
+  view = { ...next, benchmark: benchmark.value };
+  if (search.value.trim() !== (view.search ?? "")) search.value = view.search ?? "";
+  document.getElementById("to-samples").href = address(view);
+
+  const items = data.items[benchmark.selectedIndex] ?? [];
+  const runs = tick(items);
+  const ticked = items
+    .filter((item) => !view.id || item.id === view.id)
+    .map((item) => ({ item, answers: item.answers.filter((answer) => runs.includes(answer.run)) }))
+    .filter((entry) => entry.answers.length > 0);
+  const { entries, pattern, inParts } = searchIn(ticked, view.search);
+  const filters = filtersFor(runs);
+  const shown = filters.has(view.show) ? view.show : "";
+  const passing = (among, name) => among.filter(({ answers }) => filters.get(name)[1](answers));
+  const inSlice = entries.filter((entry) => !view.slice || tagsOf(entry).includes(view.slice));
+  offer(show, [...filters].map(([name, [label]]) => [name, label, passing(inSlice, name).length]), shown);
+  const slicesLeftOut = offerSlices(passing(entries, shown), view.slice ?? "");
+
+  const remarks = [
+    view.id && element("span", "", "One sample. ", link(address({ ...view, id: "" }), "Show the whole list"), ". "),
+    /^(fixed|broken)/.test(shown) && `${filters.get(shown)[0]}. `,
+    inParts && entries.length > 0 && "No whole word matches, so parts of words do. ",
+    slicesLeftOut > 0 && `${slicesLeftOut.toLocaleString("en")} small slices are not listed; search finds them.`,
+  ];
+  aboutList.replaceChildren(...remarks.filter(Boolean));
+  drawPage(passing(inSlice, shown).sort((a, b) => urgency(a) - urgency(b)), pattern);
+}
+
+// Offers the runs that have these items, and gives those that are ticked.
+function tick(items) {
+  const present = new Set(items.flatMap((item) => item.answers.map((answer) => answer.run)));
+  const named = view.runs?.split(",").map((number) => number - 1);
+  for (const [run, box] of runBoxes.entries()) {
+    box.parentElement.hidden = !present.has(run);
+    box.checked = present.has(run) && (!view.runs || named.includes(run));
   }
-  return [item, ...answers].some((part) => part.searched.includes(phrase));
+  return [...runBoxes.keys()].filter((run) => runBoxes[run].checked);
 }
 
 // Lists the choices that have items, and always the chosen one.
-function offer(select, counts, chosen) {
-  const kept = [...counts].filter(([name, count], place) => count || name === chosen || place === 0);
+function offer(select, choices, chosen) {
+  const kept = choices.filter(([name, , count]) => count || !name || name === chosen);
   select.replaceChildren(
-    ...kept.map(([name, count]) => new Option(`${name || "All"} (${count.toLocaleString("en")})`, name)),
+    ...kept.map(([name, label, count]) => new Option(`${label} (${count.toLocaleString("en")})`, name)),
   );
   select.value = chosen;
 }
 
-function update(shown = show.value, tagged = tag.value) {
-  const items = data.items[benchmark.value] ?? [];
-  const phrase = search.value.trim().toLowerCase();
-  const matching = items
-    .map((item) => ({ item, answers: item.answers.filter((answer) => runBoxes[answer.run].checked) }))
-    .filter((entry) => entry.answers.length > 0 && (!phrase || contains(entry, phrase)));
-  const inSlice = matching.filter((entry) => !tagged || tagsOf(entry).includes(tagged));
-  const passing = (entries, name) => entries.filter(({ answers }) => FILTERS[name](answers));
-  offer(show, Object.keys(FILTERS).map((name) => [name, passing(inSlice, name).length]), shown);
-
-  const sliceable = passing(matching, shown);
-  const slices = new Map([[tagged, 0], ["", sliceable.length]]);
-  for (const name of sliceable.flatMap((entry) => [...new Set(tagsOf(entry))])) {
-    slices.set(name, (slices.get(name) ?? 0) + 1);
+function offerSlices(entries, chosen) {
+  const counts = new Map([[chosen, 0], ["", entries.length]]);
+  for (const name of entries.flatMap((entry) => [...new Set(tagsOf(entry))])) {
+    counts.set(name, (counts.get(name) ?? 0) + 1);
   }
-  offer(tag, [...slices].sort(([a], [b]) => a.localeCompare(b)), tagged);
+  const largest = [...counts].sort(([, a], [, b]) => b - a).filter(([name], n) => n <= MOST_SLICES || name === chosen);
+  largest.sort(([a], [b]) => a.localeCompare(b));
+  offer(tag, largest.map(([name, count]) => [name, name || "All", count]), chosen);
   tag.disabled = tag.length === 1;
-
-  found = passing(inSlice, shown);
-  turnTo(0);
+  return counts.size - largest.length;
 }
 
-function turnTo(number) {
-  page = number;
-  const first = page * PAGE;
+function drawPage(found, pattern) {
+  const pages = Math.ceil(found.length / PAGE);
+  const page = Math.max(1, Math.min(parseInt(view.page) || 1, pages));
+  const first = (page - 1) * PAGE;
   const visible = found.slice(first, first + PAGE);
   cards.replaceChildren(...visible.map(({ item, answers }) => drawCard(item, answers)));
   key.hidden = !cards.querySelector("mark");
+  if (pattern) markMatches(cards, pattern);
   const [from, to, all] = [first + 1, first + visible.length, found.length].map((n) => n.toLocaleString("en"));
   for (const count of document.querySelectorAll(".count")) {
     count.textContent = found.length ? `${from}–${to} of ${all}` : "No item matches";
   }
   for (const button of document.querySelectorAll("[data-step]")) {
-    const next = page + Number(button.dataset.step);
-    button.disabled = next < 0 || next * PAGE >= found.length;
+    button.value = page + Number(button.dataset.step);
+    button.disabled = button.value < 1 || button.value > pages;
   }
 }
 
-benchmark.addEventListener("change", () => update(show.value, ""));
-search.addEventListener("input", () => update());
-for (const control of [show, tag, ...runBoxes]) control.addEventListener("change", () => update());
+benchmark.addEventListener("change", () => change({ benchmark: benchmark.value, runs: "", slice: "", show: "" }));
+show.addEventListener("change", () => change({ show: show.value }));
+tag.addEventListener("change", () => change({ slice: tag.value }));
+// One search is one step of the history, however many keys it takes.
+search.addEventListener("input", () => change({ search: search.value.trim() }, Boolean(view.search)));
+
+for (const box of runBoxes) {
+  box.addEventListener("change", () => {
+    const numbers = runBoxes.flatMap((each, run) => (each.checked ? [run + 1] : []));
+    const all = runBoxes.every((each) => each.checked || each.parentElement.hidden);
+    change({ runs: all ? "" : numbers.join(",") || "none" });
+  });
+}
 
 for (const button of document.querySelectorAll("[data-step]")) {
   button.addEventListener("click", () => {
-    turnTo(page + Number(button.dataset.step));
+    change({ page: button.value });
     if (button.disabled || button.closest(".bottom")) document.querySelector(".count").focus();
   });
 }
 
-for (const link of document.querySelectorAll("a[data-benchmark]")) {
-  link.addEventListener("click", () => {
-    benchmark.value = link.dataset.benchmark;
-    search.value = "";
-    for (const box of runBoxes) box.checked = !link.dataset.run || box === runBoxes[link.dataset.run];
-    update("All", link.dataset.tag ?? "");
-  });
-}
-
-update("All", "");
+// Left to the browser, a link to the address that the page already has would do nothing.
+document.addEventListener("click", (event) => {
+  const hash = event.target.closest("a")?.hash;
+  if (!hash || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (hash !== location.hash) history.pushState(null, "", hash);
+  follow();
+});
+addEventListener("hashchange", follow);
+follow();

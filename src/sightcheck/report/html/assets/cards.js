@@ -2,6 +2,8 @@
 // Draws one item. Data enters the page only as text nodes and attribute values, never as markup.
 
 const data = JSON.parse(document.getElementById("data").textContent);
+const benchmark = document.getElementById("benchmark");
+const frames = document.getElementById("frames");
 const runBoxes = [...document.querySelectorAll("#runs input")];
 
 function element(name, className, ...children) {
@@ -9,6 +11,10 @@ function element(name, className, ...children) {
   if (className) made.className = className;
   made.append(...children.filter(Boolean));
   return made;
+}
+
+function link(href, ...children) {
+  return Object.assign(element("a", "", ...children), { href });
 }
 
 function runLabel(run, part) {
@@ -28,7 +34,7 @@ function drawCard(item, answers) {
   const heading = element(
     "p",
     "facts",
-    element("code", "id", item.id),
+    link(address({ benchmark: benchmark.value, id: item.id }), element("code", "id", item.id)),
     ...(item.tags ?? []).map((tag) => element("span", "", tag)),
     medium?.absent && element("span", "absent", `${medium.name}: ${medium.absent}`),
   );
@@ -42,7 +48,7 @@ function drawCard(item, answers) {
     definitions("truth", item.truth ? [["truth", item.truth]] : []),
     element("div", "answers", ...answers.map(drawAnswer)),
   );
-  const figure = picture && element("figure", "", picture, lanes);
+  const figure = picture && element("figure", "", clip ? enlarger(medium, picture) : picture, lanes);
   return element("article", clip ? "clip" : picture ? "image" : "", figure, body);
 }
 
@@ -53,49 +59,86 @@ function drawPicture(medium) {
   return image;
 }
 
+function enlarger(medium, picture) {
+  const button = Object.assign(element("button", "strip", picture), { title: "Enlarge the frames" });
+  button.addEventListener("click", () => {
+    const cells = Array.from({ length: data.frames }, (_, n) => {
+      const frame = drawPicture(medium);
+      frame.style.aspectRatio = picture.naturalWidth / data.frames / picture.naturalHeight;
+      frame.style.objectPosition = `${(100 * n) / (data.frames - 1)}% 0`;
+      const second = ((n + 0.5) * medium.duration) / data.frames;
+      return element("figure", "", frame, element("figcaption", "note", `${second.toFixed(1)} s`));
+    });
+    frames.querySelector("div").replaceChildren(...cells);
+    frames.showModal();
+  });
+  return button;
+}
+
+frames.addEventListener("click", () => frames.close());
+
 // One line of change points for each person in the truth and in each answer.
-function drawLanes(item, answers, duration) {
-  const lanes = [
+function lanesOf(item, answers) {
+  return [
     ...Object.entries(item.true_times ?? {}).map(([person, times]) => ({ person, times })),
-    ...answers.flatMap(({ run, times: given = {} }) =>
-      Object.entries(given).map(([person, times]) => ({ person, times, run })),
+    ...answers.flatMap(({ run, times: given = {}, hits = {} }) =>
+      Object.entries(given).map(([person, times]) => ({ person, times, run, hits: hits[person] })),
     ),
   ].sort((a, b) => a.person.localeCompare(b.person));
+}
+
+function drawLanes(item, answers, duration) {
+  const lanes = lanesOf(item, answers);
   const ends = duration && ["0 s", "the whole clip", `${duration.toFixed(1)} s`];
   const axis = ends && element("p", "ends", ...ends.map((end) => element("span", "", end)));
-  const label = `the model saw nothing from ${item.until} s on`;
-  const cut = item.until !== undefined && drawTrack("cut", element("p", "", label), [item.until], duration);
+  const label = element("p", "", element("span", "", cutWords(item)));
+  const cut = item.until !== undefined && drawTrack("cut", label, [item.until], duration);
   if (!axis && !cut && lanes.length === 0) return null;
   return element("div", "lanes", axis, cut, ...lanes.map((lane) => drawLane(lane, duration)));
 }
 
-function drawLane({ person, times, run }, duration) {
-  const kind = run === undefined ? "true" : "predicted";
-  const late = (time) => (time > duration ? " (after the end)" : "");
-  const listed = times.map((time) => `${time} s${late(time)}`).join(", ") || "no time";
-  const badge = kind === "predicted" && runLabel(run, ".badge");
-  const label = element("p", "", badge, `${person}, ${kind}: ${listed}`);
-  return drawTrack(kind, label, times, duration);
+const cutWords = ({ until }) => (until === undefined ? "" : `the model saw nothing from ${until} s on`);
+const kindOf = (lane) => (lane.run === undefined ? "true" : "predicted");
+const timingsOf = (lane) => lane.hits?.map((hit) => (hit ? "hit" : "missed"));
+
+function laneWords(lane, duration) {
+  const timings = timingsOf(lane);
+  const remark = (time, n) => (time > duration ? " (after the end)" : timings ? ` (${timings[n]})` : "");
+  const listed = lane.times.map((time, n) => `${time} s${remark(time, n)}`).join(", ") || "no time";
+  return `${lane.person}, ${kindOf(lane)}: ${listed}`;
 }
 
-function drawTrack(kind, label, times, duration) {
+function drawLane(lane, duration) {
+  const badge = lane.run !== undefined && runLabel(lane.run, ".badge");
+  const label = element("p", "", badge, element("span", "", laneWords(lane, duration)));
+  return drawTrack(kindOf(lane), label, lane.times, duration, timingsOf(lane));
+}
+
+function drawTrack(kind, label, times, duration, timings) {
   if (!duration || times.length === 0) return label;
-  const points = times.map((time) => {
-    const point = element("i");
+  const points = times.map((time, n) => {
+    const point = element("i", timings?.[n]);
     point.style.left = `${100 * Math.max(0, Math.min(time / duration, 1))}%`;
     return point;
   });
   return element("div", `lane ${kind}`, label, element("div", "track", ...points));
 }
 
+// Each is a style and its words.
+function pills({ verdict, timing, finish }) {
+  const found = verdict === "read" ? [] : [[verdict, verdict]];
+  if (verdict === "right" && timing === "missed") found[0] = ["partly", "right change"];
+  if (timing) found.push([timing, `time ${timing}`]);
+  if (finish) found.push(["", finish.replace("_", " ")]);
+  return found;
+}
+
 function drawAnswer(answer) {
-  const finish = answer.finish?.replace("_", " ");
   const status = element(
     "p",
     "status",
     runLabel(answer.run, ".named"),
-    answer.verdict !== "read" && element("span", `pill ${answer.verdict}`, answer.verdict),
-    finish && element("span", "pill", finish),
+    ...pills(answer).map(([style, words]) => element("span", `pill ${style}`, words)),
   );
   return element(
     "div",
@@ -115,8 +158,10 @@ function drawPiece(piece) {
   return mark;
 }
 
+const judgeTitle = ({ who, error }) => `Judge${who ? ` (${who})` : ""}${error ? " failed" : ""} `;
+
 function drawVerdict({ who, scores, reason, error, replies = [] }) {
-  const title = element("b", "", `Judge${who ? ` (${who})` : ""}${error ? " failed" : ""} `);
+  const title = element("b", "", judgeTitle({ who, error }));
   return element(
     "blockquote",
     "",

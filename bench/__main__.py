@@ -20,6 +20,12 @@ PARTS = {
     "captions": ("local.captions", True),
     "emotrans": ("local.emotrans", True),
     "pope": ("local.pope", True),
+    "rewards": ("scoring.rewards", True),
+    "vcd": ("studies.vcd", True),
+    "seeds": ("studies.seeds", True),
+    "confidence": ("studies.confidence", True),
+    "vllm-pope": ("vllm.pope", True),
+    "vllm-captions": ("vllm.captions", True),
     "lmms-eval": ("lmms_eval.pope", True),
 }
 
@@ -28,6 +34,9 @@ def measure(part: str, data: Path) -> None:
     name, reads_data = PARTS[part]
     if reads_data and not data.is_dir():
         print(f"| {part} | | skipped | | no reference data at {data} |")
+        return
+    if part.startswith("vllm") and not os.environ.get("SIGHTCHECK_VLLM_PYTHON"):
+        print(f"| {part} | | skipped | | SIGHTCHECK_VLLM_PYTHON is not set |")
         return
     module, function = name.split(".")
     for found in getattr(import_module(f"bench.{module}"), function)(*[data] * reads_data):

@@ -5,13 +5,13 @@ lmms-eval gets an environment of its own, since its pins clash with ours.
 
 import json
 import os
-import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.local import IMAGE_MODEL, ours, pope_items, same_answers
+from bench.processes import run_quietly
 from bench.ratio import Ratio
 
 VERSION = "0.7.3"
@@ -39,7 +39,7 @@ def pope(data: Path, tiling: bool = True) -> list[Ratio]:
         offline = {"HF_DATASETS_OFFLINE": "1", "WANDB_MODE": "disabled"}
         environment = {**os.environ, **offline, "HF_DATASETS_CACHE": folder}
         # -I keeps this folder off the path, where this file would hide the package.
-        _run([_PYTHON, "-I", _HERE / "lmms_eval_driver.py"], cwd=folder, env=environment)
+        run_quietly([_PYTHON, "-I", _HERE / "lmms_eval_driver.py"], cwd=folder, env=environment)
         theirs = json.loads(Path(folder, "result.json").read_text())
     seconds, answers, _ = ours(IMAGE_MODEL, items, tiling)
     agreement = same_answers(answers, theirs["answers"])
@@ -54,17 +54,11 @@ def _install() -> None:
     stamp = _ENVIRONMENT / "installed.json"
     if stamp.is_file() and json.loads(stamp.read_text()) == wanted:
         return
-    _run([sys.executable, "-m", "venv", _ENVIRONMENT])
-    _run([_PYTHON, "-m", "pip", "install", *wanted])
+    run_quietly([sys.executable, "-m", "venv", _ENVIRONMENT])
+    run_quietly([_PYTHON, "-m", "pip", "install", *wanted])
     (wrapper,) = _ENVIRONMENT.glob("lib/*/site-packages/lmms_eval/models/chat/huggingface.py")
     source = wrapper.read_text()
     for old, new in _EDITS.items():
         source = source.replace(old, new)
     wrapper.write_text(source)
     stamp.write_text(json.dumps(wanted))
-
-
-def _run(command: list[str | Path], **arguments: object) -> None:
-    ran = subprocess.run(command, capture_output=True, text=True, **arguments)
-    if ran.returncode:
-        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{ran.stderr[-3000:]}")

@@ -18,7 +18,7 @@ from bench.ratio import Ratio
 from sightcheck.core.benchmark import Item, Setup
 from sightcheck.core.hashing import file_digest
 from sightcheck.core.media import ClipFile, Picture
-from sightcheck.core.model import Group, ModelSpec, Request
+from sightcheck.core.model import DecoderSpec, Group, ModelSpec, Request
 from sightcheck.core.plugins import benchmark_class
 from sightcheck.engine.clips import ClipSampler, VideoOptions
 from sightcheck.engine.execute import execute
@@ -45,7 +45,7 @@ def pope(data: Path, sample: int = 1) -> list[Ratio]:
     for item in items:
         images.setdefault(item.cluster, []).append(item)
     seconds, answers, work = ours(IMAGE_MODEL, items, tiling=True)
-    loop = _warm_loop(IMAGE_MODEL, tiling=True)
+    loop = warm_loop(IMAGE_MODEL, tiling=True)
     floor = plain = 0.0
     expected = {}
     for asked in images.values():
@@ -73,20 +73,20 @@ def pope(data: Path, sample: int = 1) -> list[Ratio]:
 
 def mme(data: Path, images: int = 7) -> list[Ratio]:
     # Some tasks use the same photograph. Sharing it is a real gain, but not the one measured here.
-    items = _items("mme", data / "mme/release")
+    items = items_of("mme", data / "mme/release")
     clusters = {file_digest(item.medium.path): item.cluster for item in items}.values()
     items = limited([item for item in items if item.cluster in clusters], images)
     return [_side_by_side(f"MME, {images} images, tiling off", IMAGE_MODEL, items, 1.8)]
 
 
 def mmbench(data: Path, questions: int = 5) -> list[Ratio]:
-    items = limited(_items("mmbench", data / "mmbench/dev_slice.tsv"), questions)
+    items = limited(items_of("mmbench", data / "mmbench/dev_slice.tsv"), questions)
     name = f"MMBench, {questions} questions in {len(items)} rotations, tiling off"
     return [_side_by_side(name, IMAGE_MODEL, items, 3)]
 
 
 def emotrans(data: Path, clips: int = 2, frames: int = 2) -> list[Ratio]:
-    items = limited(_items("emotrans", data / "emotion/questions.jsonl"), clips)
+    items = limited(items_of("emotrans", data / "emotion/questions.jsonl"), clips)
     name = f"EmoTrans, {clips} clips of {frames} frames"
     options = VideoOptions(frames=frames, sound=False)  # the model has no ears
     with closing(ClipSampler(options, frozenset({"frames"}))) as sampler:
@@ -94,24 +94,28 @@ def emotrans(data: Path, clips: int = 2, frames: int = 2) -> list[Ratio]:
 
 
 def captions(data: Path, images: int = 8, max_new_tokens: int = 128) -> list[Ratio]:
-    items = _items("chair", data / "coco/annotations", data / "coco/val2017")[:images]
+    items = items_of("chair", data / "coco/annotations", data / "coco/val2017")[:images]
     items = [replace(item, max_new_tokens=max_new_tokens) for item in items]
     name = f"CHAIR, {images} captions of up to {max_new_tokens} tokens, tiling off"
     return [_side_by_side(name, IMAGE_MODEL, items, 2)]
 
 
 def pope_items(data: Path) -> list[Item]:
-    return _items("pope", data / "pope/questions/four-images", data / "pope/images")
+    return items_of("pope", data / "pope/questions/four-images", data / "pope/images")
 
 
 def ours(
-    name: str, items: Sequence[Item], tiling: bool, sampler: ClipSampler | None = None
+    name: str,
+    items: Sequence[Item],
+    tiling: bool,
+    sampler: ClipSampler | None = None,
+    decoder: DecoderSpec | None = None,
 ) -> tuple[float, dict[str, str], Counter[str]]:
     """The seconds from items to replies, the answers by item, and the work done."""
     arguments = {"device": "cpu", "dtype": "float32"}
     if not tiling:
         arguments["processor.do_image_splitting"] = False
-    model = HuggingFace(ModelSpec("hf", name, arguments))
+    model = HuggingFace(ModelSpec("hf", name, arguments, decoder=decoder))
     list(model.answer([Group(Picture(_BLANK), [Request("warm up", "What is it?", 2)])]))
     model.work.clear()
 
@@ -123,7 +127,7 @@ def ours(
             raise RuntimeError(f"{len(errors)} calls failed: {errors[0]}")
         return {item: replies[call.request.key].text for item, call in calls.items()}
 
-    return *_timed(run), model.work
+    return *timed(run), model.work
 
 
 def same_answers(answers: dict[str, str], expected: dict[str, str]) -> str:
@@ -137,7 +141,7 @@ def same_answers(answers: dict[str, str], expected: dict[str, str]) -> str:
 def _side_by_side(
     work: str, name: str, items: Sequence[Item], target: float, sampler: ClipSampler | None = None
 ) -> Ratio:
-    plain, expected = _loop_over(_warm_loop(name, tiling=False), items, sampler)
+    plain, expected = _loop_over(warm_loop(name, tiling=False), items, sampler)
     seconds, answers, done = ours(name, items, tiling=False, sampler=sampler)
     note = (
         f"{seconds:.1f} s against {plain:.1f} s; {same_answers(answers, expected)}; {_told(done)}"
@@ -145,7 +149,7 @@ def _side_by_side(
     return Ratio(work, PLAIN, plain / seconds, target, note)
 
 
-def _items(name: str, data: Path, images: Path | None = None) -> list[Item]:
+def items_of(name: str, data: Path, images: Path | None = None) -> list[Item]:
     benchmark = benchmark_class(name)(Setup(data, images, needs_media=True))
     return [
         replace(item, max_new_tokens=item.max_new_tokens or benchmark.max_new_tokens)
@@ -153,7 +157,7 @@ def _items(name: str, data: Path, images: Path | None = None) -> list[Item]:
     ]
 
 
-def _warm_loop(name: str, tiling: bool) -> PlainLoop:
+def warm_loop(name: str, tiling: bool) -> PlainLoop:
     loop = PlainLoop(name, tiling)
     loop.answer(Question(_BLANK, "What is it?", 2))
     return loop
@@ -162,17 +166,17 @@ def _warm_loop(name: str, tiling: bool) -> PlainLoop:
 def _loop_over(
     loop: PlainLoop, items: Sequence[Item], sampler: ClipSampler | None = None
 ) -> tuple[float, dict[str, str]]:
-    return _timed(lambda: {item.id: loop.answer(_question(item, sampler)) for item in items})
+    return timed(lambda: {item.id: loop.answer(question_of(item, sampler)) for item in items})
 
 
-def _question(item: Item, sampler: ClipSampler | None = None) -> Question:
+def question_of(item: Item, sampler: ClipSampler | None = None) -> Question:
     if not isinstance(item.medium, ClipFile):
         return Question(decode_image(item.medium.path).pixels, item.prompt, item.max_new_tokens)
     (view,) = sampler.views([item.medium])
     return Question(view.clip, view.preamble + item.prompt, item.max_new_tokens)
 
 
-def _timed(work: Callable[[], T]) -> tuple[float, T]:
+def timed(work: Callable[[], T]) -> tuple[float, T]:
     start = perf_counter()
     result = work()
     return perf_counter() - start, result

@@ -1,7 +1,9 @@
 """The baseline: transformers used as its documentation shows, with none of our model code."""
 
+import zlib
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import torch
 from PIL import Image
@@ -39,6 +41,26 @@ class PlainLoop:
         self.prefill_seconds.append(self._passes[0] - start)
         new = ids[0, inputs["input_ids"].shape[1] :]
         return self._processor.decode(new, skip_special_tokens=True).strip()
+
+    @torch.inference_mode()
+    def contrast(self, question: Question, method: Any) -> str:
+        """Greedy decoding with a second pass, on a noised image, for each token."""
+        inputs = self._inputs(question.medium, question.prompt)
+        [noised] = method.views(question.medium, zlib.crc32(question.medium.tobytes()))
+        passes = [inputs, {**inputs, "pixel_values": noised(inputs["pixel_values"])}]
+        tokens: list[int] = []
+        ends = torch.tensor(self._model.generation_config.eos_token_id)
+        while len(tokens) < question.max_new_tokens:
+            outputs = [self._model(**each, logits_to_keep=1) for each in passes]
+            token = method.combine(torch.stack([out.logits[0, -1] for out in outputs])).argmax()
+            if torch.isin(token, ends):
+                break
+            tokens.append(int(token))
+            passes = [
+                {"input_ids": token.view(1, 1), "past_key_values": out.past_key_values}
+                for out in outputs
+            ]
+        return self._processor.decode(tokens, skip_special_tokens=True).strip()
 
     def _inputs(self, medium: Image.Image | Clip, prompt: str) -> dict[str, torch.Tensor]:
         content, arguments = [{"type": "image", "image": medium}], {}

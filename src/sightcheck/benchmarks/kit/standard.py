@@ -100,7 +100,8 @@ class Standard(Loading[S]):
             log.warning("The options leave out %d answers: %s.", len(left_out), some(left_out))
         found = joins.collect(pair for pair in pairs if self.wanted(pair[0]))
         shown = {item.id: given for item, given in pairs}
-        items = [self._completed(item, shown.get(item.id)) for item in self.select(dataset).items]
+        dataset = self.select(dataset)
+        items = [self._completed(item, shown.get(item.id)) for item in dataset.items]
         notes = [*dataset.notes, *_notes(items, rows)]
         return replace(dataset, items=items, notes=list(dict.fromkeys(notes))), found
 

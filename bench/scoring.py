@@ -17,6 +17,7 @@ from PIL import Image
 
 import sightcheck
 from bench.ratio import Ratio
+from sightcheck.rewards import chair as chair_reward
 
 SIGHTCHECK = Path(sys.executable).with_name("sightcheck")
 NUMPY = 'python -c "import numpy"'
@@ -51,6 +52,17 @@ def chair(data: Path) -> list[Ratio]:
     cold = _best(_command(*command), opera, rounds=3)
     note = f"{_times(ours, theirs)}; as whole commands, {_times(*cold)}"
     return [Ratio("CHAIR, 500 captions, a loaded `Scorer`", "`opera`", theirs / ours, 30, note)]
+
+
+def rewards(data: Path) -> list[Ratio]:
+    """As in training: each of 500 images has come up before, and gets one new caption."""
+    lines = (data / "chair/captions/llava-1.5_greedy.jsonl").read_text().splitlines()
+    rows = [json.loads(line) for line in lines]
+    reward = chair_reward(data / "chair/chair.pkl")
+    captions, images = ([row[name] for row in rows] for name in ("caption", "image_id"))
+    [seconds] = _best(partial(reward, completions=captions, image_id=images))
+    rate = len(rows) / seconds
+    return [Ratio("`rewards.chair`", "2,000 captions a second", rate / 2000, 1, f"{rate:,.0f}/s")]
 
 
 def growth() -> list[Ratio]:

@@ -1,4 +1,4 @@
-"""A whole run of ours beside vLLM's generation alone, in the environment of SIGHTCHECK_VLLM_PYTHON."""
+"""A whole run of ours beside vLLM's generation alone. SIGHTCHECK_VLLM_PYTHON runs vLLM."""
 
 import json
 import os

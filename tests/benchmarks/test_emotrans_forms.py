@@ -57,6 +57,15 @@ def test_likelihood_asks_about_one_person_and_one_moment(data, tmp_path):
     assert not any("left" in prompt and "right" in prompt for prompt in asked)
 
 
+def test_a_rationale_is_written_freely_and_a_copied_blank_is_none(data, tmp_path):
+    def model(frames, prompt, labels, schema):
+        return '{"A": "REASON"}' if "REASON" in prompt else "It smiles."
+
+    for way, status in (("generate", "unparsed"), ("constrained", "ok")):
+        found = run("emotrans", model, data=data, out=tmp_path, tasks="ETR", answer_by=way, **QUICK)
+        assert [outcome.status for outcome in found["emotrans"].items] == [status]
+
+
 def test_each_task_can_have_its_own_template(data, tmp_path):
     asked, template = set(), tmp_path / "nep.txt"
     template.write_text("{people}\nWhat next, of {emotions}?")

@@ -34,6 +34,13 @@ def test_figures_and_pairs_cross():
     )
 
 
+def test_a_subcategory_is_one_in_any_case():
+    rows = answered(*["Yes"] * 6, subcategory=["map", "Map", "MAP", "map.", " map", "map"])
+    assert {outcome.cluster for outcome in score("hallusionbench", rows).items} == {"VS_map_0"}
+    with pytest.raises(SightcheckError, match="Give VD or VS"):
+        score("hallusionbench", answered(*["Yes"] * 6, category=["charts"] * 6))
+
+
 def test_a_whole_set_is_drawn_at_once():
     result = score("hallusionbench", [row | {"response": "Yes"} for row in questions(3)])
     assert [o.cluster for o in result.items] == [f"VS_map_{n // 6}" for n in range(18)]

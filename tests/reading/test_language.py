@@ -54,3 +54,7 @@ def test_english(text):
 @pytest.mark.parametrize("text", OTHER)
 def test_another_language(text):
     assert not is_english(text)
+
+
+def test_a_caption_that_loops_on_nouns_is_still_english():
+    assert is_english("a room with a green sofa in the center " + "retro home decor ideas, " * 60)

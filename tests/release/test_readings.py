@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sightcheck.core.plugins import benchmark_classes
 from support.readings import fingerprint
 
 HASHES = json.loads(Path(__file__).with_name("readings.json").read_text())
@@ -16,8 +17,14 @@ PROTOCOLS = sorted({(name, key.partition(".")[0]) for name in HASHES for key in 
 
 @pytest.mark.parametrize(("benchmark", "protocol"), PROTOCOLS)
 def test_a_version_reads_the_corpus_as_it_did(benchmark, protocol, tmp_path, request, monkeypatch):
-    if benchmark == "chair" and protocol != "sightcheck":
+    if benchmark in ("chair", "objhal", "amber") and protocol != "sightcheck":
         nltk_data = request.getfixturevalue("shared") / "chair/nltk_data"
         monkeypatch.setattr("nltk.data.path", [str(nltk_data)])
     version, found = fingerprint(benchmark, protocol, tmp_path)
     assert HASHES[benchmark].get(version) == found, "give the protocol a new version"
+
+
+def test_every_protocol_that_reads_has_a_hash():
+    every = {(kind.name, name) for kind in benchmark_classes() for name in kind.protocols}
+    judged = {("hallusionbench", "official"), ("hallusionbench", "lmms-eval")}
+    assert every - {*PROTOCOLS} == {("rating", "sightcheck"), ("objhal", "official"), *judged}

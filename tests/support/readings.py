@@ -1,5 +1,6 @@
 """A fixed corpus of answers, and a hash of how a protocol reads it."""
 
+import json
 from pathlib import Path
 
 from sightcheck import score
@@ -12,7 +13,7 @@ CORPUS = Path(__file__).parents[1] / "release" / "corpus"
 def fingerprint(benchmark, protocol, folder):
     """The protocol's name with its version, and the hash."""
     rows, settings = _ROWS[benchmark](folder)
-    if benchmark == "chair" and protocol != "sightcheck":
+    if benchmark in ("chair", "objhal") and protocol != "sightcheck":
         settings["synonyms"] = CORPUS / "synonyms.txt"
     result = score(benchmark, rows, protocol=protocol, **settings)
     read = [(o.response, o.status, o.parsed) for o in result.items if o.response is not None]
@@ -60,4 +61,49 @@ def _emotrans(folder):
     return answers, {"data": data, "bertscore_model": "none"}
 
 
-_ROWS = {"pope": _pope, "mme": _mme, "mmbench": _mmbench, "chair": _chair, "emotrans": _emotrans}
+def _amber(folder):
+    words = ("dog", "cat", "person", "people", "bus", "table", "orange", "sky")
+    (folder / "relation.json").write_text(json.dumps({word: [] for word in words}))
+    (folder / "safe_words.txt").write_text("sky")
+    kinds = {
+        "objects": {"type": "generative", "truth": ["dog"], "hallu": ["cat"]},
+        "yes_no": {"type": "relation", "truth": "no"},
+    }
+    said = [(kinds[name], row) for name in kinds for _, row in _numbered(name)]
+    rows = [
+        {"id": n, "question": row.get("question"), **kind} for n, (kind, row) in enumerate(said)
+    ]
+    answers = [{"id": n, "response": row["response"]} for n, (_, row) in enumerate(said)]
+    return answers, {"data": write_rows(folder / "queries.jsonl", rows)}
+
+
+def _repope(folder):
+    asked = {"image": "1.jpg", "text": "Is there a dog in the image?", "label": "yes"}
+    said = [row["response"] for _, row in _numbered("yes_no")]
+    rows = [asked | {"question_id": n, "image": f"{n}.jpg"} for n in range(1, len(said) + 1)]
+    answers = [row | {"response": text} for row, text in zip(rows, said, strict=True)]
+    return answers, {"data": write_rows(folder / "coco_repope_popular.json", rows)}
+
+
+def _hallusionbench(folder):
+    rows = _numbered("yes_no")
+    return [{"index": f"VD_map_1_{n}_0_0", "label": "yes", **row} for n, row in rows], {}
+
+
+def _mmhal(folder):
+    known = {"question": "What?", "gt_answer": "A dog.", "image_content": [], "response": "A cat."}
+    reviews = ["Rating: 5", "**Rating:** 2", "rating: 10", "Rating: 1 or 2", "4", "No idea."]
+    return [known | {"image_id": n, "gpt4_review": text} for n, text in enumerate(reviews)], {}
+
+
+_ROWS = {
+    **dict.fromkeys(("pope", "pope_aokvqa", "pope_gqa", "yesno"), _pope),
+    **dict.fromkeys(("mmbench", "choice"), _mmbench),
+    **dict.fromkeys(("chair", "objhal"), _chair),
+    "amber": _amber,
+    "emotrans": _emotrans,
+    "hallusionbench": _hallusionbench,
+    "mme": _mme,
+    "mmhal": _mmhal,
+    "repope": _repope,
+}

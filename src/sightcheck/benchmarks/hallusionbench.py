@@ -31,7 +31,7 @@ from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean
 from sightcheck.core.protocol import Judging, Protocol
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
-from sightcheck.files.rows import Row, identifier
+from sightcheck.files.rows import Row, column, identifier
 from sightcheck.reading import published_yes_no as published
 from sightcheck.reading.clean import visible
 
@@ -224,10 +224,14 @@ class Hallusion(YesNo[HallusionSettings]):
 def _place(row: Row) -> Sequence[str]:
     if index := _INDEX.fullmatch(row.text("index", "id", "custom_id", "question_id") or ""):
         return index.groups()
-    place = [identifier(row.need(name)) for name in _PLACE]
-    if place[2] not in ("0", "1", "2"):
-        raise row.error(f"its visual_input is {place[2]!r}. Make it 0, 1 or 2.")
-    return place
+    category, subcategory, *numbers = (identifier(row.need(name)) for name in _PLACE)
+    written = "_".join([category.upper(), column(subcategory), *numbers])
+    if not (index := _INDEX.fullmatch(written)):
+        raise row.error(
+            f"its {', '.join(_PLACE)} are {written}. Give VD or VS, a name such as chart, one of "
+            "0, 1 and 2, and three whole numbers."
+        )
+    return index.groups()
 
 
 def _has_image(item: Item) -> bool:

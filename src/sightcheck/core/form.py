@@ -16,7 +16,10 @@ class Part:
 
 @dataclass(frozen=True)
 class Form:
-    """Either `labels`, or else a `schema` for constrained decoding and `parts` for likelihood."""
+    """Either `labels`, or else a `schema` for constrained decoding and `parts` for likelihood.
+
+    Without a schema, the parts serve both.
+    """
 
     labels: tuple[str, ...] = ()
     schema: Mapping[str, Any] | None = None

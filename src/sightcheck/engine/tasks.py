@@ -70,7 +70,7 @@ def plan_task(
     def call(prompt: str, **how: Any) -> Call:
         return planner.call(item.id, prompt, shown, limit, **how)
 
-    if form and by == "likelihood" and form.parts:
+    if form and form.parts and (by == "likelihood" or (by == "constrained" and not form.schema)):
         calls = [
             call(part.prompt, labels=part.labels, answer_by=by if part.labels else "generate")
             for part in form.parts

@@ -49,4 +49,5 @@ def is_english(text: str) -> bool:
             english += 0.4  # "Un bus orange" is French.
     if foreign > max(english, 0.5):
         return False
-    return english >= _LEAST_SHARE * len(words) or not _LONG_PHRASE.search(unquoted)
+    # Of distinct words, since a caption that loops on a few nouns is still English.
+    return english >= _LEAST_SHARE * len(set(words)) or not _LONG_PHRASE.search(unquoted)

@@ -43,7 +43,7 @@ def form(item: Item, lead: str) -> Form:
         for who in people
         for name, question in questions(item, who).items()
     ]
-    schema = _object(dict.fromkeys(people, _schema(task)))
+    schema = _object(dict.fromkeys(people, _schema(task))) if labels else None
     return Form(schema=schema, parts=parts, assemble=partial(assemble, item))
 
 
@@ -90,7 +90,7 @@ def _schema(task: str) -> Mapping[str, Any]:
         return _object({"changed": {"type": "integer", "enum": [0, 1]}, "times": times})
     if task == "ESI":
         return {"type": "array", "items": _EMOTION, "minItems": 2, "maxItems": 2}
-    return {"type": "string"} if task == "ETR" else _EMOTION
+    return _EMOTION
 
 
 def _object(fields: Mapping[str, Any]) -> dict[str, Any]:

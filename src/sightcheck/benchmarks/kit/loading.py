@@ -1,6 +1,7 @@
 """From a benchmark's files to its items, each with its image and its prompt."""
 
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -121,7 +122,7 @@ class Loading(Benchmark[S]):
             image = item.image or (name and keys.key(name))
             unnamed = f"sha:{medium.path.name}" if medium else UNCLUSTERED + item.id.split("/")[-1]
             cluster = item.cluster or image or unnamed
-            slices = {d: spellings.setdefault((d, v.casefold()), v) for d, v in item.slices.items()}
+            slices = {d: spellings.setdefault((d, _folded(v)), v) for d, v in item.slices.items()}
             item = replace(item, medium=medium, image=image, cluster=cluster, slices=slices)
             placed.append((row, item))
         return placed, keys
@@ -172,6 +173,10 @@ class Loading(Benchmark[S]):
             if found is None and not self.images_optional:
                 raise row.lacks("image")
         return found
+
+
+def _folded(value: str) -> str:
+    return unicodedata.normalize("NFKC", value).casefold()
 
 
 def _chosen(tasks: Sequence[str], named: str | None) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
+from unicodedata import normalize
 
 from sightcheck.files.rows import Row, as_text, identifier
 
@@ -84,4 +85,9 @@ def _after_letter(text: str, letter: str) -> str:
 
 def _is_option(given: str, letter: str, text: str) -> bool:
     wordings = (given, _after_letter(given, letter))
-    return any(w.rstrip(".").casefold() == text.rstrip(".").casefold() for w in wordings)
+    return _folded(text) in map(_folded, wordings)
+
+
+def _folded(text: str) -> str:
+    """A spreadsheet writes 12 as 12.0 in one column and not in the next."""
+    return re.sub(r"(?<=\d)\.0+$", "", normalize("NFKC", text)).rstrip(".").casefold()

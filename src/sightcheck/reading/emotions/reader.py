@@ -77,7 +77,8 @@ def _people(described: tuple[tuple[str, str], ...]) -> People:
 
 def _read(task: Task, part: str, exact: bool) -> Any:
     if task == "ETR":
-        return part.strip() if any(map(str.isalnum, part)) else None
+        words = "".join(filter(str.isalnum, part))
+        return part.strip() if words not in ("", "REASON") else None  # the prompt's blank
     text = _QUESTION.sub("", cues.plain(part).lower()).strip()
     # What is declared, or said in correction, stands in for all before it.
     for marker in (_DECLARED, cues.CORRECTION):

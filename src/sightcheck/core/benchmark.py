@@ -15,7 +15,7 @@ from sightcheck.core.download import Download
 from sightcheck.core.errors import unknown
 from sightcheck.core.fields import Fields
 from sightcheck.core.form import Form
-from sightcheck.core.judging import Judge
+from sightcheck.core.judging import VERDICT_TOKENS, Judge
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.metric import Metric, Values
 from sightcheck.core.model import Finish
@@ -148,6 +148,7 @@ class Benchmark(ABC, Generic[S]):
     strata: ClassVar[str | None] = None  # a slice dimension whose sizes the design fixes
     judging: Judging = "never"  # a protocol or an option may change it
     judge_sees_images: ClassVar[bool] = False
+    verdict_tokens: ClassVar[int] = VERDICT_TOKENS
     rated: ClassVar[tuple[str, ...]] = ()  # the metrics that are means of a judge's verdicts
     answers_of: ClassVar[tuple[str, ...]] = ()  # other benchmarks whose answers it can score
     data_options: ClassVar[tuple[str, ...]] = ()  # those that a folder keeps when scored again

@@ -8,6 +8,8 @@ from sightcheck.core.detail import Judgement
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ImageFile
 
+VERDICT_TOKENS = 256
+
 
 @dataclass(frozen=True)
 class JudgeRequest:
@@ -15,6 +17,7 @@ class JudgeRequest:
     schema: Mapping[str, Any] | None  # see `reply_schema`; None for a reply in prose
     image: ImageFile | None = None
     read: Callable[[str], Mapping[str, Any] | None] | None = None  # the verdict in such prose
+    max_new_tokens: int = VERDICT_TOKENS
 
 
 @dataclass(frozen=True)

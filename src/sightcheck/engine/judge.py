@@ -9,7 +9,7 @@ from typing import Any
 
 from sightcheck.core.errors import ModelError, log
 from sightcheck.core.hashing import digest
-from sightcheck.core.judging import JudgeRequest, Verdict, reply_schema
+from sightcheck.core.judging import VERDICT_TOKENS, JudgeRequest, Verdict, reply_schema
 from sightcheck.core.media import ImageFile
 from sightcheck.core.model import Model, Reply
 from sightcheck.engine.asking import Asker
@@ -22,8 +22,6 @@ from sightcheck.files.atomic import cannot_write
 from sightcheck.files.progress import progress
 
 ATTEMPTS = 3
-VERDICT_TOKENS = 256
-_PROSE_TOKENS = 1024
 _MORE_TOKENS = 4  # times as many after a reply that ran out
 _AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the {} alone."
 
@@ -47,9 +45,8 @@ class ModelJudge:
         for reply, _ in execute(self._model, [self._call(trial)]):
             if reply.finish == "failed":
                 raise ModelError(f"The judge {self._model.spec} failed a trial call: {reply.error}")
-            if "{" not in reply.text and not starved(
-                reply, VERDICT_TOKENS, 0
-            ):  # it will get more room
+            gets_more_room = starved(reply, VERDICT_TOKENS, 0)
+            if "{" not in reply.text and not gets_more_room:
                 log.warning(
                     "The judge %s gave no JSON in a trial call (%s: %r), so its verdicts may fail.",
                     *(self._model.spec, reply.finish, reply.error or reply.text[:80]),
@@ -103,8 +100,7 @@ class ModelJudge:
         return "default" if self._model.temperature is None else f"{self._model.temperature:g}"
 
     def _call(self, asked: JudgeRequest) -> Call:
-        limit = VERDICT_TOKENS if asked.schema else _PROSE_TOKENS
-        call = self._planner.call("", asked.prompt, asked.image, limit, asked.schema)
+        call = self._planner.call("", asked.prompt, asked.image, asked.max_new_tokens, asked.schema)
         self._requests[call.request.key] = asked
         return call
 

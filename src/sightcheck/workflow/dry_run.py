@@ -13,7 +13,7 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.judging import JudgeRequest, Verdict
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.engine.clips import DEFAULT_FRAMES
-from sightcheck.engine.judge import VERDICT_TOKENS, ModelJudge
+from sightcheck.engine.judge import ModelJudge
 from sightcheck.engine.plan import check_takes
 from sightcheck.engine.reasoning import CHARACTERS_A_TOKEN
 from sightcheck.files.download import no_downloads
@@ -109,7 +109,7 @@ class _CountingJudge:
             self._found.prompt = self._found.prompt or asked.prompt
             self._found.judge_calls += 1
             self._found.judge_input_tokens += _text(asked.prompt) + _medium(asked.image, 1)
-            self._found.judge_output_tokens += VERDICT_TOKENS
+            self._found.judge_output_tokens += asked.max_new_tokens
         return [Verdict(None, error="a dry run")] * len(requests)
 
     def describe(self) -> Mapping[str, str]:
@@ -139,7 +139,7 @@ def _count_verdicts(
         image = _medium(items[0].medium, 1) if benchmark.judge_sees_images else 0
         found.judge_calls += calls
         found.judge_input_tokens += calls * (_text(benchmark.rubric()) + longest_answer + image)
-        found.judge_output_tokens += calls * VERDICT_TOKENS
+        found.judge_output_tokens += calls * benchmark.verdict_tokens
 
 
 def _text(text: str) -> int:

@@ -65,7 +65,7 @@ class MmHal(Standard[MmHalSettings]):
         "official": Protocol(ratings.read_as_published),
     }
     published = "official"
-    max_new_tokens = 1024
+    max_new_tokens = verdict_tokens = 1024
     judging: Judging = "required"
     rated = ("score", "hallucination_rate")
     rules: Protocol[Callable[[str], int | None]]
@@ -200,7 +200,8 @@ class MmHal(Standard[MmHalSettings]):
         }
         ours = self._rubric == ratings.RUBRIC
         slots = [as_data(name, text) if ours else text for name, text in texts.items()]
-        return JudgeRequest(ratings.filled(self._rubric, slots), None, read=self._value)
+        prompt = ratings.filled(self._rubric, slots)
+        return JudgeRequest(prompt, None, read=self._value, max_new_tokens=self.verdict_tokens)
 
     def _value(self, reply: str) -> Mapping[str, int | None] | None:
         """The script asks once, whatever the reply."""

@@ -12,6 +12,7 @@ from sightcheck.models.hf.labels import Spelling
 from sightcheck.models.hf.runner import Prepared, Runner
 from sightcheck.models.hf.schema import FollowSchema
 from sightcheck.models.hf.views import Views
+from sightcheck.models.spellings import Spelling
 
 NOT_FINITE = (
     "the logits are NaN or infinite; float16 overflows in some models, so try "

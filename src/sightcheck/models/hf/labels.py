@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sightcheck.models.hf.constraints import Constraint
+from sightcheck.models.spellings import Spelling, spellings
 
-Spelling = tuple[int, ...]
 # After each start of a spelling, the log-probability of each of `Labels.tokens`.
 Continuing = Mapping[Spelling, Sequence[float]]
 
@@ -17,14 +17,7 @@ Continuing = Mapping[Spelling, Sequence[float]]
 class Labels(Constraint):
     def __init__(self, labels: Sequence[str], tokenizer: Any) -> None:
         self._labels = labels
-        self._spellings: dict[Spelling, str] = {}
-        # A lone "a" is an article, so a single letter keeps its case.
-        cased = [(case(word), word) for word in labels for case in _CASES if word[1:]]
-        for text, label in [*zip(labels, labels, strict=True), *cased]:
-            for spelling in _spell(text, tokenizer):
-                self._spellings.setdefault(spelling, label)
-        if missing := set(labels) - set(self._spellings.values()):
-            raise ValueError(f"the model's tokens cannot set the label {min(missing)!r} apart")
+        self._spellings = spellings(labels, tokenizer)
         self.tokens = sorted({token for spelling in self._spellings for token in spelling})
         self._by_first = {spelling[:1]: label for spelling, label in self._spellings.items()}
         self.differ_at_once = all(
@@ -78,23 +71,3 @@ class Labels(Constraint):
         if not total > 0:
             raise ValueError("the model gives none of the labels any probability")
         return {label: max(value, 0.0) / total for label, value in mass.items()}
-
-
-_CASES = (str.lower, str.capitalize)
-
-
-def _spell(text: str, tokenizer: Any) -> list[Spelling]:
-    """Its tokens after a line break and after a space, either of which may end a template."""
-    # Encoded in context, since some tokenizers put a space before whatever starts a text.
-    context = tokenizer.encode("\n", add_special_tokens=False)
-    spellings = []
-    for written in (text, f" {text}"):
-        tokens = tokenizer.encode(f"\n{written}", add_special_tokens=False)
-        if tokens[: len(context)] == context:
-            spellings.append(tuple(tokens[len(context) :]))
-        else:
-            spellings.append(tuple(tokenizer.encode(written, add_special_tokens=False)))
-    # A space that is a token of its own is usual before a digit, but not before a word.
-    if text[:1].isalpha() and not tokenizer.decode(spellings[1][:1]).strip():
-        del spellings[1]
-    return [each for each in spellings if each and tokenizer.unk_token_id not in each]

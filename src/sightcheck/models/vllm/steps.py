@@ -14,6 +14,7 @@ from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Finish, Reply, Request
 from sightcheck.core.thought import without_thought
 from sightcheck.models.closed import follows, shares
+from sightcheck.models.spellings import spellings
 from sightcheck.models.vllm.engine import Engine, Steps
 from sightcheck.models.vllm.options import Arguments
 
@@ -99,7 +100,7 @@ class Question:
     ) -> Generator[Any, Any, dict[str, float]]:
         """One pass for each distinct start of a label, all from the cached prompt."""
         labels = self._request.labels
-        spelled = {self._encode(space + label): label for label in labels for space in ("", " ")}
+        spelled = spellings(labels, self._tokenizer)
         following: dict[Tokens, set[int]] = {}
         for tokens in spelled:
             for end, token in enumerate(tokens):

@@ -8,7 +8,6 @@ import torch
 from sightcheck.core.model import Finish, Reply, Request
 from sightcheck.models.hf.constraints import Constraint
 from sightcheck.models.hf.decoding import Decoding
-from sightcheck.models.hf.labels import Spelling
 from sightcheck.models.hf.runner import Prepared, Runner
 from sightcheck.models.hf.schema import FollowSchema
 from sightcheck.models.hf.views import Views

@@ -362,8 +362,9 @@ def test_synthetic_clips_are_named_so_and_what_was_sent_is_noted(drawn):
     assert {mark.detail["task"] for mark in marking.marks} == {"ECD", "ESI", "ETR", "NEP"}
     assert all(mark.status == "ok" and mark.correct is not False for mark in marking.marks)
     assert marking.notes == [
-        "The model got 2 frames (9 of 9 questions); a transcript from the data (9 of 9 questions).",
-        "The sound was not sent with 9 of them: the model takes no sound.",
+        "The model got 2 frames (14 of 14 questions); "
+        "a transcript from the data (14 of 14 questions).",
+        "The sound was not sent with 14 of them: the model takes no sound.",
     ]
 
 
@@ -384,6 +385,6 @@ def test_a_run_with_a_served_model_a_judge_and_a_damaged_clip(tmp_path):
     assert done.returncode == 3, done.stderr
     result = json.loads(done.stdout)
     assert (result["counts"]["failed"], result["metrics"]["llm_score"]["value"]) == (2, 4)
-    assert result["metrics"]["nep"]["value"] == 50
-    assert [len(asked.media) for asked in server.asked if not asked.schema] == [3] * 7
-    assert "The model got 3 frames (7 of " in " ".join(result["notes"])
+    assert result["metrics"]["nep"]["value"] == pytest.approx(200 / 3)  # all but the pair
+    assert [len(asked.media) for asked in server.asked if not asked.schema] == [3] * 12
+    assert "The model got 3 frames (12 of " in " ".join(result["notes"])

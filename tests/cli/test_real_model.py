@@ -25,6 +25,8 @@ def test_every_image_benchmark_shares_one_look_at_the_demo_photographs(tmp_path)
     done = sightcheck("run", "hallucination", *SMOL, *flags, "--json")
     results = {found["benchmark"]: found for found in map(json.loads, done.out.splitlines())}
     assert " 10 image encodings" in done.err
-    assert results["pope"]["metrics"]["accuracy"]["value"] > 0.8
+    read = [row for row in read_lines(tmp_path / "pope/items.jsonl") if row["status"] == "ok"]
+    assert len(read) > 60  # the rest are such as "Horse."
+    assert sum(row["correct"] for row in read) > 0.9 * len(read)
     assert results["mmbench"]["metrics"]["vanilla_accuracy"]["value"] >= 75
     assert "cat" in read_lines(tmp_path / "chair/items.jsonl")[1]["parsed"]

@@ -116,7 +116,7 @@ def test_run_fetches_only_the_images_it_needs_and_says_so(host, tmp_path):
     command = ("run", "pope", "--model", world.ORACLE, "--data", data, "--limit", 2, "--json")
     done = sightcheck(*command, "--out", tmp_path / "out")
     assert done.values["f1"] == 1
-    assert "Fetching 2 COCO images" in done.err
+    assert "Fetching 2 images" in done.err
     sightcheck(*command, "--out", tmp_path / "again")
     assert len(host.asked) == 2
 

@@ -1,6 +1,7 @@
 """Finding a checkpoint, saying exactly which one it is, and loading it."""
 
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from sightcheck.models.hf.hub import commit, refuse_authors_layout
 from sightcheck.models.hf.onednn import on_onednn
 from sightcheck.models.hf.options import Options
 from sightcheck.models.hf.origin import Origin, describe
+from sightcheck.models.hf.tiles import tile_by_tile
 
 _MODEL_CLASSES = {
     "AutoModelForImageTextToText": transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
@@ -70,8 +72,12 @@ class Checkpoint(Origin):
             self._model = self._adapted(self._load_base())
         return self._model
 
-    def in_use(self) -> AbstractContextManager[object]:
-        return on_onednn(self.model()) if self._options.share else nullcontext()
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for faster in (on_onednn, tile_by_tile) if self._options.share else ():
+                stack.enter_context(faster(self.model()))
+            yield
 
     def take_over(self, previous: Origin) -> None:
         if not isinstance(previous, Checkpoint) or previous._model is None:

@@ -13,6 +13,8 @@ from sightcheck.models.hf.memo import replacing
 
 _SMALL = 1 << 16  # weights; below this, a call's overhead outweighs the gain
 _TYPICAL_ROWS = 32
+# fc1, an activation, then fc2. oneDNN can apply the activation while it multiplies.
+_PLAIN_MLPS = {"Idefics3VisionMLP", "SiglipMLP", "SmolVLMVisionMLP"}
 
 _packed: WeakKeyDictionary[torch.nn.Linear, torch.Tensor] = WeakKeyDictionary()
 
@@ -27,10 +29,17 @@ def on_onednn(model: Any) -> Iterator[None]:
         _packed.update(
             {each: _pack(each.weight) if fits else each.weight.detach() for each in fresh}
         )
+    gelus = {
+        mlp.fc1: mlp.activation_fn
+        for mlp in model.modules()
+        if type(mlp).__name__ in _PLAIN_MLPS and type(mlp.activation_fn).__name__ == "GELUTanh"
+    }
     with ExitStack() as stack:
         for layer in layers:
-            product = partial(_product, weight=_packed[layer], bias=layer.bias)
+            product = partial(_product, weight=_packed[layer], bias=layer.bias, gelu=layer in gelus)
             stack.enter_context(replacing(layer, "forward", product))
+            if layer in gelus:
+                stack.enter_context(replacing(gelus[layer], "forward", lambda done: done))
         yield
 
 
@@ -62,5 +71,8 @@ def _pack(weight: torch.Tensor) -> Any:
     return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
 
 
-def _product(inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> Any:
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+def _product(
+    inputs: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None, gelu: bool = False
+) -> Any:
+    activation, form = ("gelu", "tanh") if gelu else ("none", "")
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, activation, [], form)

@@ -6,10 +6,13 @@ from sightcheck.reading.objects import english as en
 from sightcheck.reading.objects.nouns import word_set
 from sightcheck.reading.objects.vocabulary import coco_vocabulary
 
+# Starting from one character class lets the engine skip ahead.
 _QUOTATION = re.compile(
-    r"""["“„«「][^"“”«»「」\n]{1,120}["”“»」]|(?<!\w)['‘][^'’\n]{1,80}['’](?!\w)"""
+    r"""["“„«「'‘](?:(?<!['‘])[^"“”«»「」\n]{1,120}["”“»」]"""
+    r"""|(?<=['‘])(?<!\w.)[^'’\n]{1,80}['’](?!\w))"""
 )
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\W\d_\u3040-\u9fff]+")
+_ASCII_LETTERS = "".join(chr(code) if chr(code).isalpha() else " " for code in range(128))
 _LONG_PHRASE = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]+ ){4}[^\W\d_]")
 _LAST_LATIN_LETTER = "\u024f"
 
@@ -32,10 +35,12 @@ _LEAST_SHARE = 0.08  # Sentences with less English than this are in a language n
 def is_english(text: str) -> bool:
     """Whether most of `text`, quotations aside, is English. A bare list of nouns passes."""
     unquoted = _QUOTATION.sub(" ", text).lower()
+    if unquoted.isascii():  # Most captions need no closer look.
+        words = unquoted.translate(_ASCII_LETTERS).split()
+        if sum(map(_ENGLISH.__contains__, words)) > len(words) / 5:
+            return True
     words = _WORD.findall(unquoted) or _WORD.findall(text.lower())
     english: float = sum(map(_ENGLISH.__contains__, words))
-    if english > len(words) / 5 and unquoted.isascii():  # Most captions need no closer look.
-        return True
     objects = coco_vocabulary().phrases
     foreign = 0.0
     for word in words:

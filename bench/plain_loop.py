@@ -57,7 +57,7 @@ class PlainLoop:
                 break
             tokens.append(int(token))
             passes = [
-                {"input_ids": token.view(1, 1), "past_key_values": out.past_key_values}
+                {"input_ids": token.view(1, 1), "cache": out.cache}
                 for out in outputs
             ]
         return self._processor.decode(tokens, skip_special_tokens=True).strip()

@@ -28,6 +28,8 @@ def _each(
     attention_mask: torch.Tensor | None = None,
     **more: Any,
 ) -> torch.Tensor:
+    # Patch embeddings come channel by channel, and every norm and sum after them would transpose.
+    hidden_states = hidden_states.contiguous()
     if len(hidden_states) == 1:
         return forward(hidden_states, attention_mask, **more)
     tiles = len(hidden_states)

@@ -56,10 +56,7 @@ class PlainLoop:
             if torch.isin(token, ends):
                 break
             tokens.append(int(token))
-            passes = [
-                {"input_ids": token.view(1, 1), "cache": out.cache}
-                for out in outputs
-            ]
+            passes = [{"input_ids": token.view(1, 1), "cache": out.cache} for out in outputs]
         return self._processor.decode(tokens, skip_special_tokens=True).strip()
 
     def _inputs(self, medium: Image.Image | Clip, prompt: str) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.core.result import Comparison, Run
-from sightcheck.files.atomic import write_text
+from sightcheck.files.atomic import encode, replacing
 from sightcheck.files.folder import open_runs
 from sightcheck.scoring.compare import compare_where_possible
 
@@ -18,10 +18,11 @@ def write_report(folders: Sequence[Path], path: Path) -> None:
 def write_page(
     runs: Sequence[Run], comparisons: Sequence[Comparison], reasons: Sequence[str], path: Path
 ) -> None:
-    from sightcheck.report.html import render_html  # Jinja and Pillow are slow to import
+    from sightcheck.report.html import html_pieces  # Jinja and Pillow are slow to import
 
     shown = [run for run in runs if run.results]
-    write_text(path, render_html(shown, comparisons, reasons))
+    with replacing(path) as file:
+        file.writelines(map(encode, html_pieces(shown, comparisons, reasons)))
 
 
 def draw_figure(

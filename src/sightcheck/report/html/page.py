@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from urllib.parse import urlencode
 
@@ -28,16 +28,23 @@ def render_html(
     runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str]
 ) -> str:
     """`notes` are the reasons why runs could not be compared."""
+    return "".join(html_pieces(runs, comparisons, notes))
+
+
+def html_pieces(
+    runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str]
+) -> Iterator[str]:
+    """Joined, one arrow in the page would double the memory that its thumbnails take."""
     found = sections(runs, comparisons)
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
     policy = (
         f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
-    page = (
+    pieces = (
         _environment(runs)
         .get_template("page.html")
-        .render(
+        .generate(
             overview=paper_tables(runs, comparisons),
             notes=notes,
             sections=found,
@@ -47,7 +54,7 @@ def render_html(
             policy=policy,
         )
     )
-    return printable(page)
+    return map(printable, pieces)
 
 
 def _environment(runs: Sequence[Run]) -> Environment:

@@ -90,7 +90,7 @@ def default_layouts(runs: Sequence[Run]) -> list[Layout]:
     for source in _sources(runs):
         name, columns = next(iter(source.tables.items()), ("", ()))
         usual = [replace(column, percent=False) for column in columns]
-        first = [Column(metric, f"{source.benchmark} {metric}") for metric in source.scales][:1]
+        first = [Column(metric, f"{source.title} {metric}") for metric in source.scales][:1]
         _add(tables.setdefault(name, []), source, usual if _headings(source, usual) else first)
     return [Layout("", headings) for headings in tables.values() if headings]
 

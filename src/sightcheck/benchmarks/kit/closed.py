@@ -83,7 +83,8 @@ class Closed(Standard[S]):
         known = {
             n: by_label
             for n, (item, answer) in enumerate(answered)
-            if (by_label := self._probabilities(item, answer))
+            if (given := answer.record.get("probabilities"))
+            and (by_label := confidence.by_label(given, self.options(item)))
         }
         for n, by_label in known.items():
             marks[n] = replace(marks[n], detail={**marks[n].detail, "probabilities": by_label})
@@ -99,6 +100,3 @@ class Closed(Standard[S]):
         note = f"Only {len(known):,} of {len(marks):,} answers came with probabilities."
         notes = [note] if len(known) < len(marks) else []
         return Marking(marks, notes=notes, tables=confidence.tables(more.values()))
-
-    def _probabilities(self, item: Item, answer: Answer) -> dict[str, float]:
-        return confidence.by_label(answer.record.get("probabilities"), self.options(item))

@@ -5,7 +5,7 @@ import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -175,6 +175,7 @@ class Loading(Benchmark[S]):
         return found
 
 
+@lru_cache(maxsize=1024)
 def _folded(value: str) -> str:
     return unicodedata.normalize("NFKC", value).casefold()
 

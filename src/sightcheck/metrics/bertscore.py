@@ -128,8 +128,8 @@ class BertScorer:
 def _on_onednn(encoder: Any) -> Any:
     """Hand the linear layers to oneDNN: MKL, torch's default on x86, is half as fast on AMD."""
     torch = require("torch", "hf")
-    processor = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
-    if "Intel" in processor:  # there the two are level, and converting each tensor costs a sixth
+    processor = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    if "Intel" in processor.get("cpu_name", ""):  # level there, but converting tensors costs time
         return encoder
     if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
         for layer in encoder.modules():

@@ -8,7 +8,7 @@ import pytest
 
 from sightcheck import compare
 from sightcheck.engine.log import known_answers
-from sightcheck.files.folder import FORMAT, open_run
+from sightcheck.files.folder import FORMAT, open_run, open_runs
 from support.command import read_lines, refusal, sightcheck
 
 STORED = Path(__file__).parent / "stored"
@@ -20,9 +20,8 @@ def folder(request, tmp_path):
     return shutil.copytree(STORED / f"format-{request.param}", tmp_path / "stored")
 
 
-def test_every_result_item_and_answer_is_there(folder):
+def assert_whole(folder):
     results, answers = open_run(folder).results, known_answers(folder)
-    assert list(results) == BENCHMARKS
     for name, result in results.items():
         stored = json.loads((folder / name / "result.json").read_text())
         assert stored.items() <= result.to_json().items()
@@ -30,6 +29,11 @@ def test_every_result_item_and_answer_is_there(folder):
             assert row.items() <= vars(item).items()
         for row in read_lines(folder / name / "answers.jsonl"):
             assert answers[row["key"]].text == row["response"]
+
+
+def test_every_result_item_and_answer_is_there(folder):
+    assert list(open_run(folder).results) == BENCHMARKS
+    assert_whole(folder)
 
 
 def test_the_stored_counts_still_give_the_stored_scores(folder):
@@ -50,3 +54,23 @@ def test_a_later_format_or_a_damaged_folder_is_refused(folder):
     assert "items.jsonl is damaged" in refusal("report", folder)
     (folder / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
     assert "Upgrade sightcheck" in refusal("report", folder)
+
+
+@pytest.mark.parametrize(("name", "runs", "comparisons"), [("local", 8, 3), ("function", 4, 2)])
+def test_a_study_opens_whole(name, runs, comparisons, tmp_path):
+    """Between them: seeds, a control, a system message, a decoder and probabilities."""
+    study = shutil.copytree(STORED / "study-1" / name, tmp_path / name)
+    opened = open_runs([study])
+    assert len(opened) == runs
+    for run in opened:
+        assert_whole(run.folder)
+        assert {settings["system"] for settings in run.settings.values()} == {"Be brief."}
+    found = compare(study)
+    assert [comparison.seeds for comparison in found] == [2] * comparisons
+    for comparison in found:
+        pooled = [run for run in opened if run.group == comparison.other]
+        metric = "brier" if name == "local" else "recall"
+        values = [run.results[comparison.benchmark].metrics[metric].value for run in pooled]
+        assert comparison.metrics[metric].other == pytest.approx(sum(values) / 2)
+    sightcheck("report", study)
+    assert "Is there a cat in the image?" in (study / "report.html").read_text()

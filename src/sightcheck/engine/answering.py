@@ -5,8 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from os.path import commonpath
 from pathlib import Path
+from typing import Any
 
-from sightcheck.core.benchmark import Answer
+from sightcheck.core.benchmark import Answer, Benchmark
 from sightcheck.core.errors import log
 from sightcheck.core.model import Model
 from sightcheck.engine.asking import Asker, Received
@@ -20,6 +21,7 @@ from sightcheck.files.progress import progress
 class Assignment:
     """One benchmark's tasks under one condition, and the answers so far."""
 
+    benchmark: Benchmark[Any]
     folder: Path  # of its log
     tasks: Sequence[Task]
     answers: dict[str, Answer] = field(default_factory=dict)  # by item

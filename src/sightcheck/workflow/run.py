@@ -119,10 +119,11 @@ def _assignments(job: Job, answerer: Model) -> list[Assignment]:
     spec = _model(job).spec
     return [
         Assignment(
-            job.condition.folder / name,
+            benchmark,
+            job.condition.folder / benchmark.name,
             tasks if job.model is answerer else [task.of(spec) for task in tasks],
         )
-        for name, tasks in job.tasks.items()
+        for benchmark, tasks in zip(job.loaded, job.tasks.values(), strict=True)
     ]
 
 

@@ -29,9 +29,10 @@ AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in
 # What a run records of each call, beside the reply. `sent` says which parts of a clip went.
 # `max_new_tokens` is there if the limit was raised, and `answer_by` unless it is "generate".
 # `probabilities` is by label; for a question asked in parts, by the part's name and then by label.
+# `first_reply` is there if that could not be read, so that the model was asked once more.
 RECORD = (
     *("key", "sent", "served_by", "input_tokens", "output_tokens"),
-    *("max_new_tokens", "answer_by", "probabilities"),
+    *("max_new_tokens", "answer_by", "probabilities", "first_reply"),
 )
 
 

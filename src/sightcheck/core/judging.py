@@ -8,6 +8,7 @@ from sightcheck.core.detail import Judgement
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ImageFile
 
+SUGGESTED_JUDGE = "openai:gpt-6.2-sol"  # for messages: it sees images, and has no shutdown date
 VERDICT_TOKENS = 256
 
 

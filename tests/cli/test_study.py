@@ -233,11 +233,18 @@ def test_a_swept_secret_is_not_written(pope):
     assert not any(secret in text for secret in secrets for text in names)
 
 
-def test_a_flag_that_holds_one_value_warns_when_given_twice(pope):
-    done = sightcheck(*pope, "--model", world.ORACLE, "--seed", 0, "--seed", 1, "--dry-run")
-    assert "--seed holds one value and is given twice" in done.err
-    assert "--seeds" in done.err
-    assert "twice" not in sightcheck(*pope, "--model", world.ORACLE, "--seed", 1, "--dry-run").err
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (("--seed", 0, "--seed", 1), "--seed is given twice. Give it once, or `run --seeds 0,1`"),
+        (("--limit", 2, "--limit=3"), "--limit is given twice"),
+        (("--model-arg", "invent=a", "--model-arg", "invent=b"), "invent is given twice"),
+        (("--option", "a-b=1", "--option", "a_b=2"), "--option a_b is given twice"),
+    ],
+)
+def test_a_flag_or_a_key_that_is_given_twice_is_refused(pope, more, message):
+    assert message in refusal(*pope, "--model", world.ORACLE, *more)
+    assert not world.calls
 
 
 def test_a_dry_run_prices_tokens(pope):

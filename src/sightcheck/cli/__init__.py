@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
@@ -17,15 +18,15 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    args = build_parser(with_benchmarks="data" in arguments[:1]).parse_args(arguments)
-    if getattr(args, "data_dir", None):
-        os.environ["SIGHTCHECK_DATA"] = args.data_dir
     handler = _Messages()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
-    module, function = args.command.split(".")
     try:
+        args = _parsed(arguments)
+        module, function = args.command.split(".")
+        if getattr(args, "data_dir", None):
+            os.environ["SIGHTCHECK_DATA"] = args.data_dir
         with _own_stdout() as stdout:
             status: int = getattr(import_module(f"{__name__}.{module}"), function)(args, stdout)
         return status
@@ -40,6 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
         log.propagate = True
+
+
+def _parsed(arguments: Sequence[str]) -> Namespace:
+    parser = build_parser(with_benchmarks="data" in arguments[:1])
+    args, strange = parser.parse_known_args(arguments)
+    if strange:  # only the first is named, since a key may follow it
+        parser.error(f"unrecognized argument {strange[0]}")
+    return args
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import json
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from sightcheck.cli.parser.evaluate import add_run
+from sightcheck.cli.parser.parts import Parser
 from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.files.text import read_text
 
@@ -25,11 +26,6 @@ _OF_A_CONDITION = (
     "gpus_per_worker",
 )
 _BY_KEY = ("model_arg", "decoder_arg", "judge_arg", "option", "field", "sweep")
-
-
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise SightcheckError(f"{self.prog}: {message}")
 
 
 def read_study_file(args: Namespace) -> tuple[Namespace, list[tuple[str, Namespace]]]:
@@ -64,7 +60,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _parse(table: Mapping[str, Any], where: str) -> Namespace:
-    parser = _Parser(prog=where, add_help=False, allow_abbrev=False)
+    parser = Parser(prog=where, add_help=False)
     add_run(parser)
     defaults = vars(parser.parse_args([]))
     known = [key for key in defaults if key not in ("study", "given")]

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from sightcheck.cli.parser import data, evaluate, results
-from sightcheck.cli.parser.parts import command
+from sightcheck.cli.parser.parts import Parser, command
 from sightcheck.core.version import __version__
 
 _EXIT = (
@@ -14,11 +14,10 @@ _EXIT = (
 
 def build_parser(with_benchmarks: bool = True) -> ArgumentParser:
     """Benchmarks bring `data` commands of their own, and are slow to import."""
-    parser = ArgumentParser(
+    parser = Parser(
         prog="sightcheck",
         description="Measure whether multimodal models say what is really there.",
         epilog=_EXIT,
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"sightcheck {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,41 +1,51 @@
 """What several commands' grammars share."""
 
-import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
+from typing import Any, NoReturn
+
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.secrets import redacted
 
 SHOWABLE = ("wrong", "unparsed", "failed", "missing", "differing", "confident")
 
 
-class Single(Action):
+class Parser(ArgumentParser):
+    """Refuses a flag that is given twice, and quotes no secret when it refuses something."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+        self.register("action", None, _Single)
+
+    def error(self, message: str) -> NoReturn:
+        hint = f" See `{self.prog} --help`." if self.add_help else ""
+        raise SightcheckError(f"{self.prog}: {redacted(message).rstrip('.')}.{hint}")
+
+
+class _Single(Action):
     """A flag that holds one value. `given` lists those that the user gave, by destination."""
 
-    def __call__(self, _: ArgumentParser, args: Namespace, value: Any, flag: Any = None) -> None:
+    def __call__(self, parser: Any, args: Namespace, value: Any, flag: Any = None) -> None:
         given = vars(args).setdefault("given", set())
         if flag and self.dest in given:
-            mend = " To sample with several, give `run --seeds 0,1`." * (self.dest == "seed")
-            _warn(f"{flag} holds one value and is given twice, so only the last counts.{mend}")
+            several = ", or `run --seeds 0,1` to sample with several" if self.dest == "seed" else ""
+            parser.error(f"{flag} is given twice. Give it once{several}.")
         given.add(self.dest)
         setattr(args, self.dest, value)
 
 
 class _Pair(Action):
-    def __call__(self, _: ArgumentParser, args: Namespace, pair: Any, flag: Any = None) -> None:
+    def __call__(self, parser: Any, args: Namespace, pair: Any, flag: Any = None) -> None:
         earlier = getattr(args, self.dest)
-        if pair[0] in dict(earlier):
-            _warn(f"{flag} {pair[0]} is given twice, so only the last value counts.")
+        keys = [key for key, _ in (*earlier, pair)]
+        if self.dest == "option":  # a benchmark takes - and _ alike
+            keys = [key.replace("-", "_") for key in keys]
+        if keys[-1] in keys[:-1]:
+            parser.error(f"{flag} {pair[0]} is given twice. Give it once.")
         setattr(args, self.dest, [*earlier, pair])
 
 
-def _warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)  # parsing comes before the log is set up
-
-
 def command(commands: Any, name: str, function: str, summary: str) -> ArgumentParser:
-    parser: ArgumentParser = commands.add_parser(
-        name, help=summary, description=summary, allow_abbrev=False
-    )
-    parser.register("action", None, Single)
+    parser: ArgumentParser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(command=function)
     return parser
 
@@ -48,7 +58,7 @@ def pairs(parser: Any, name: str, form: str, summary: str, replaces: bool = True
     def pair(text: str) -> tuple[str, str]:
         key, equals, value = text.partition("=")
         if not key or not equals:
-            raise ArgumentTypeError(f"{text!r} is not {form}")
+            raise ArgumentTypeError(f"{redacted(text)!r} is not {form}")
         return key.strip(), value
 
     action = _Pair if replaces else "append"

@@ -115,6 +115,8 @@ class Model(ABC):
     # False if a chat template that it cannot see may open the reasoning, so that a reply has none
     # of its markup until it ends.
     marks_thought: bool = True
+    unseen: bool = False  # other weights may come to stand behind the same identity
+    paid: bool = False  # a call may cost money
     # The identity and `repeatable` under which a release kept its answers, which still count.
     former: tuple[Mapping[str, Any], bool] | None = None
 

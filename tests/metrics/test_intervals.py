@@ -1,7 +1,7 @@
 import pytest
 
 from sightcheck import score
-from sightcheck.metrics.intervals import holm
+from sightcheck.metrics.paired import holm
 from sightcheck.metrics.student import critical_value, two_sided_p
 
 

@@ -8,13 +8,13 @@ from typing import TextIO
 
 from sightcheck.cli import flags
 from sightcheck.core.errors import SightcheckError, log
-from sightcheck.core.result import Comparison, Run
+from sightcheck.core.result import UNDECIDED, Comparison, Run
 from sightcheck.files.atomic import write_text
 from sightcheck.files.folder import REPORT, open_run
 from sightcheck.report.formats import FORMATS
 from sightcheck.report.paper import paper_tables
 from sightcheck.report.terminal import Terminal
-from sightcheck.scoring.compare import compare_runs, compare_where_possible
+from sightcheck.scoring.compare import compare_runs, compare_where_possible, lacking_benchmarks
 from sightcheck.workflow.choices import at_least
 from sightcheck.workflow.compare import cut_short, open_given
 from sightcheck.workflow.report import draw_figure, write_page
@@ -37,12 +37,38 @@ def compare(args: Namespace, stdout: TextIO) -> int:
         stdout.writelines(json.dumps(comparison.to_json()) + "\n" for comparison in comparisons)
     else:
         Terminal(stdout).comparisons(comparisons, args.all)
-    if args.fail_on_regression and (worse := [c for c in comparisons if c.regressed]):
-        log.error("Regression: %s.", ", ".join(f"{c.other} on {c.benchmark}" for c in worse))
-        return REGRESSION
     # With --intersect the user has said which items count, but not which benchmarks.
     answered = args.intersect or all(comparison.complete for comparison in comparisons)
-    return flags.exit_status(answered and not any(map(cut_short, runs)), args)
+    settled = answered and not any(map(cut_short, runs))
+    if args.fail_on_regression:
+        if failures := _gate_failures(runs, comparisons):
+            log.error("Regression: %s.", "; ".join(failures))
+            return REGRESSION
+        settled &= _is_cleared(comparisons)
+    return flags.exit_status(settled, args)
+
+
+def _gate_failures(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> list[str]:
+    lacking = lacking_benchmarks(runs)
+    return [
+        *(f"{c.other} on {c.benchmark}" for c in comparisons if c.regressed),
+        *(f"{name} lacks {', '.join(benchmarks)}" for name, benchmarks in lacking.items()),
+    ]
+
+
+def _is_cleared(comparisons: Sequence[Comparison]) -> bool:
+    """Whether no run that passed the gate may be worse for all that can be told."""
+    cleared = True
+    for comparison in (comparison for comparison in comparisons if not comparison.control):
+        whose = f"{comparison.other} on {comparison.benchmark}"
+        if comparison.verdict == "worse":
+            log.info("Among so many benchmarks, the loss of %s may be chance, and passes.", whose)
+        elif comparison.verdict == UNDECIDED and comparison.trails:
+            log.error(
+                "The gate cannot pass %s: it is worse unless unread answers are right.", whose
+            )
+            cleared = False
+    return cleared
 
 
 def report(args: Namespace, stdout: TextIO) -> int:
@@ -56,13 +82,10 @@ def report(args: Namespace, stdout: TextIO) -> int:
     form = args.format
     if names and form == "html" and args.out:
         form = _SUFFIXES.get(args.out.suffix.lower(), form)
-    marked = bool(names) or any(run.group for run in runs)
     page = form == "html" and (args.out or not (names or args.figure))
-    comparisons, reasons = (
-        compare_where_possible(runs) if marked or page or args.figure else ([], [])
-    )
-    tables = paper_tables(runs, comparisons if marked else (), names)
-    for reason in reasons if marked or args.figure else ():
+    comparisons, reasons = compare_where_possible(runs)
+    tables = paper_tables(runs, comparisons, names)
+    for reason in reasons:
         log.warning("%s", reason)
     if args.figure:
         draw_figure(runs, comparisons, _listed(args.plot), metrics, args.figure)

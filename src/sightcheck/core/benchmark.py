@@ -150,6 +150,7 @@ class Benchmark(ABC, Generic[S]):
     judging: Judging = "never"  # a protocol or an option may change it
     judge_sees_images: ClassVar[bool] = False
     verdict_tokens: ClassVar[int] = VERDICT_TOKENS
+    skill: ClassVar[str | None] = None  # a metric that is 0 for a model that only guesses
     rated: ClassVar[tuple[str, ...]] = ()  # the metrics that are means of a judge's verdicts
     answers_of: ClassVar[tuple[str, ...]] = ()  # other benchmarks whose answers it can score
     data_options: ClassVar[tuple[str, ...]] = ()  # those that a folder keeps when scored again
@@ -239,13 +240,21 @@ class Benchmark(ABC, Generic[S]):
         """The metrics of `paired_counts`."""
         return ()
 
+    def amount_said(self, outcome: Outcome) -> float:
+        """How much an answer says, where saying less can flatter a metric."""
+        return 1
+
+    def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        """The counts that would change, if each answer to an item said as little as the least."""
+        return [{} for _ in outcomes]
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        """The counts that would change, if an unparsed answer were read as right or as wrong."""
+        return {}
+
     def explain(self, differences: Mapping[str, Difference]) -> str:
         """Where a difference comes from, in a plain sentence or two, given the verdicts."""
         return ""
-
-    def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
-        """Reasons to doubt that a gain over another run is what it seems."""
-        return ()
 
     @classmethod
     def spell(cls, answer: Any, detail: Detail) -> Any:

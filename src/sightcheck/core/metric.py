@@ -11,7 +11,7 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]  # one per bootstrap draw; NaN where undefined
+Values = NDArray[np.float64]  # for the sample, then for each resampling of it; NaN where undefined
 Better = Literal["higher", "lower", "neither"]
 
 SHARE = (0.0, 1.0)
@@ -37,6 +37,9 @@ class Metric:
     bounds: tuple[float, float] = PERCENT
     better: Better = "higher"
     sliced: bool = True  # also reported for each slice
+    size: Formula | None = None  # how many things a ratio rests on, which may differ between runs
+    # For a sum of gaps, which noise can only enlarge: how far each resampling is from the sample.
+    noise: Formula | None = None
 
 
 def ratio(above: Values, below: Values) -> Values:
@@ -54,7 +57,11 @@ def mean(
 ) -> Metric:
     """The metric that divides one count by another; in percent if its bounds are."""
     scale = 100 if bounds == PERCENT else 1
-    return Metric(name, lambda sums: scale * ratio(sums[total], sums[over]), bounds, better)
+
+    def formula(sums: Sums) -> Values:
+        return scale * ratio(sums[total], sums[over])
+
+    return Metric(name, formula, bounds, better, size=lambda sums: sums[over])
 
 
 def mean_over(dimension: str, formula: Formula) -> Formula:

@@ -16,6 +16,7 @@ from sightcheck.core.questions import gist
 Status = Literal["ok", "unparsed", "failed", "missing"]
 
 NO_DIFFERENCE = "no detectable difference"
+UNDECIDED = "undecided"  # answers that could not be read are enough to account for the difference
 _UNNAMED = re.compile(r"question |sha:|.*/pair-")  # a cluster whose image has no name in the file
 
 
@@ -137,19 +138,28 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Unearned:
+    """Why a run's figure is no credit to it."""
+
+    by: Literal["base", "other"]
+    how: Literal["says less", "guesses"]
+
+
+@dataclass(frozen=True)
 class Difference:
     base: float | None
     other: float | None
     delta: float | None = None  # other minus base
     low: float | None = None
     high: float | None = None
-    p: float | None = None  # corrected for the number of runs compared with the base
+    p: float | None = None  # corrected for the number of comparisons, as the interval is
     detectable: float | None = None  # the smallest true difference found 4 times in 5
-    verdict: str = "undefined"  # better, worse, higher, lower, or NO_DIFFERENCE
+    verdict: str = "undefined"  # better, worse, higher, lower, UNDECIDED or NO_DIFFERENCE
+    unearned: Unearned | None = None  # such a lead is higher or lower, and never better
 
     @property
     def detected(self) -> bool:
-        return self.verdict not in ("undefined", NO_DIFFERENCE)
+        return self.verdict not in ("undefined", UNDECIDED, NO_DIFFERENCE)
 
 
 @dataclass(frozen=True)
@@ -172,20 +182,25 @@ class Comparison:
     unchanged: float | None = None  # the share of right answers that this control leaves the same
     explanation: str = ""  # where the difference comes from, in plain words
     notes: Sequence[str] = ()  # what it shares with other comparisons, such as a sweep's prompts
+    # Whether it fails the gate: the other is worse in the primary metric, or its figure unearned.
+    regressed: bool = False
+    unranked: Sequence[str] = ()  # metrics in which the other's lead over any run is unearned
 
     @property
     def primary(self) -> str:
-        """The first metric that is defined for both runs, or else the first."""
-        return min(self.metrics, key=lambda name: self.metrics[name].delta is None)
+        """The first metric that tells anything of the two runs, or else the first."""
+        telling = (n for n, found in self.metrics.items() if found.p is not None or found.unearned)
+        return next(telling, next(iter(self.metrics)))
 
     @property
     def verdict(self) -> str:
         return self.metrics[self.primary].verdict
 
     @property
-    def regressed(self) -> bool:
-        """Whether the primary metric is detectably worse. A control gates nothing."""
-        return not self.control and self.verdict == "worse"
+    def trails(self) -> bool:
+        """Whether the other has the worse figure in the primary metric, detectably or not."""
+        delta, better = self.metrics[self.primary].delta or 0, self.scales[self.primary].better
+        return (better == "higher" and delta < 0) or (better == "lower" and delta > 0)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}

@@ -1,75 +1,18 @@
-"""Items' counts summed per cluster, and those sums under each bootstrap draw."""
+"""Items' counts summed per cluster, and those sums in each other sample of the clusters."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sightcheck.core.metric import Metric, Values
-
-DRAWS = 2000
+from sightcheck.metrics.resampling import Counts, Resampling
 
 Where = frozenset[tuple[str, str]]  # slice dimensions and their values; empty is every item
 ClusterCounts = Callable[[Mapping[str, Values]], Mapping[str, Values]]
-
-
-class Counts(NamedTuple):
-    """All that the statistics know of an item."""
-
-    cluster: str
-    slices: Mapping[str, str]
-    counts: Mapping[str, float]
-
-
-class Resampling:
-    """Seeded draws of clusters with replacement, within each stratum.
-
-    Drawing n - 1 of n and scaling up (Rao and Wu 1988) undoes the bootstrap's habit of
-    understating variance, which matters when strata are as small as 20 images.
-    """
-
-    def __init__(
-        self, items: Iterable[Counts], strata: str | None, seed: int, draws: int = DRAWS
-    ) -> None:
-        stratum_of = {
-            item.cluster: item.slices.get(strata or "", "") for item in items if item.counts
-        }
-        order = sorted(stratum_of, key=lambda cluster: (stratum_of[cluster], cluster))
-        self.index = {cluster: position for position, cluster in enumerate(order)}
-        _, self.strata = np.unique([stratum_of[cluster] for cluster in order], return_inverse=True)
-        self.weights = _weights(tuple(np.bincount(self.strata.astype(int))), seed, draws)
-
-    def freedom(self, clusters: NDArray[np.bool_]) -> int:
-        """The degrees of freedom that these clusters leave for estimating a variance."""
-        return int(clusters.sum()) - len(set(self.strata[clusters].tolist()))
-
-
-@lru_cache(maxsize=1)  # a training loop scores the same clusters again and again
-def _weights(sizes: tuple[int, ...], seed: int, draws: int) -> NDArray[np.float32]:
-    """How much each cluster counts in each draw, for strata of these sizes."""
-    weights = np.ones((draws, sum(sizes)), np.float32)
-    chance = np.random.default_rng(seed)
-    for size, end in zip(sizes, accumulate(sizes), strict=True):
-        if size > 1:
-            _draw(weights[:, end - size : end], chance)
-    return weights
-
-
-def _draw(weights: NDArray[np.float32], chance: np.random.Generator) -> None:
-    size = weights.shape[1]
-    step = max(1, 200_000 // size)  # blocks that stay in the processor's cache
-    for first in range(0, len(weights), step):
-        block = weights[first : first + step]
-        picks = chance.integers(size, size=(len(block), size - 1))
-        picks += size * np.arange(len(block))[:, None]
-        times = np.bincount(picks.ravel(), minlength=block.size).reshape(block.shape)
-        block[:] = times * (size / (size - 1))
 
 
 @dataclass(frozen=True)
@@ -77,6 +20,8 @@ class Evaluation:
     value: float  # NaN where undefined
     draws: Values
     columns: Mapping[tuple[Where, str], Values]  # the per-cluster counts that the formula read
+    size: float = 1.0  # see `Metric`
+    noise: Values | None = None
 
 
 class Tally:
@@ -99,7 +44,7 @@ class Tally:
                 self._members.setdefault(part, []).append(position)
         self._zeros = np.zeros(len(resampling.index))
         self._tables: dict[Where, Mapping[str, Values]] = {}
-        self._sums: dict[Where, Mapping[str, Values]] = {}
+        self._sums: dict[Where, tuple[Mapping[str, Values], Values]] = {}
 
     def slices(self) -> Sequence[tuple[str, str]]:
         return sorted(self._members)
@@ -108,7 +53,9 @@ class Tally:
         view = _View(self, where)
         with np.errstate(all="ignore"):
             values = metric.formula(view)
-        return Evaluation(float(values[0]), values[1:], view.read)
+            size = float(metric.size(view)[0]) if metric.size else 1.0
+            noise = metric.noise(view)[1:] if metric.noise else None
+        return Evaluation(float(values[0]), values[1:], view.read, size, noise)
 
     def can_give(self, metric: Metric) -> bool:
         """Whether the items have every count that the metric reads, and it is defined."""
@@ -130,16 +77,14 @@ class Tally:
         return self.table(where).get(count, self._zeros)
 
     def sums(self, where: Where, count: str) -> Values:
-        """The true sum, then the sum in each draw."""
-        weights = self._resampling.weights
-        if where not in self._sums:  # all the slice's counts in one product
+        """The true sum, then the sum in each other sample."""
+        if where not in self._sums:  # all the slice's counts at once, and a row for absent ones
             table = {n: c for n, c in self.table(where).items() if c is not self._zeros}
-            grid = np.array([*table.values()], float).reshape(len(table), len(self._zeros))
-            drawn = grid.astype(np.float32) @ weights.T
-            sums = np.column_stack([grid.sum(axis=1), drawn])
-            self._sums[where] = dict(zip(table, sums, strict=True))
-        found = self._sums[where].get(count)
-        return np.zeros(1 + len(weights)) if found is None else found
+            grid = np.array([*table.values(), self._zeros], float)
+            sums = np.column_stack([grid.sum(axis=1), self._resampling.sums(grid)])
+            self._sums[where] = dict(zip(table, sums, strict=False)), sums[-1]
+        present, absent = self._sums[where]
+        return present.get(count, absent)
 
     def _per_cluster(self, entries: NDArray[np.bool_]) -> dict[str, Values]:
         size = len(self._zeros)
@@ -165,3 +110,6 @@ class _View:
     def by(self, dimension: str) -> Mapping[str, _View]:
         parts = {v: self.where | {(d, v)} for d, v in self.tally.slices() if d == dimension}
         return {v: _View(self.tally, w, self.read) for v, w in parts.items() if self.tally.table(w)}
+
+
+from sightcheck.metrics.resampling import Bootstrap as Resampling  # noqa

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from sightcheck.core.result import NO_DIFFERENCE, Comparison, Difference, Scale
-from sightcheck.report.findings import closing
+from sightcheck.report.findings import closing, verdict_text
 from sightcheck.report.paper import interval, with_arrow
 from sightcheck.report.screen import Screen
 
@@ -25,6 +25,8 @@ def print_comparisons(screen: Screen, comparisons: Sequence[Comparison], full: b
             _primary_metric(screen, tests)
         if controls := [comparison for comparison in family if comparison not in tests]:
             _controls(screen, controls)
+        if len(tests) > 1:
+            screen.line(f"p and the intervals are corrected for {len(tests)} comparisons.", "dim")
         for sentence in closing(family):
             screen.line(sentence)
         screen.line("")
@@ -106,4 +108,4 @@ def _size(comparison: Comparison) -> str:
 def _cells(found: Difference, scale: Scale) -> list[str]:
     p = "-" if found.p is None else "<0.001" if found.p < 0.001 else f"{found.p:.3f}"
     values = scale.show(found.base), scale.show(found.other), scale.show(found.delta, signed=True)
-    return [*values, interval(scale, found), p, scale.show(found.detectable), found.verdict]
+    return [*values, interval(scale, found), p, scale.show(found.detectable), verdict_text(found)]

@@ -3,20 +3,44 @@
 from collections.abc import Sequence
 
 from sightcheck.core.errors import some
-from sightcheck.core.result import NO_DIFFERENCE, Comparison
+from sightcheck.core.result import NO_DIFFERENCE, UNDECIDED, Comparison, Difference
 from sightcheck.report.paper import interval
 
 _MOST_NAMED = 6  # in one sentence
 _MOST_CONTROLS = 2  # that get a sentence each; more are left to their table
+_UNEARNED = {
+    "says less": "says less, and saying less is no gain",
+    "guesses": "answers no better than chance, and guessing is no gain",
+}
+
+
+def verdict_text(found: Difference) -> str:
+    """The verdict as a table's cell has it."""
+    if found.unearned is None:
+        return found.verdict
+    whose = "base " if found.unearned.by == "base" else ""
+    return f"{found.verdict}: {whose}{found.unearned.how}"
 
 
 def finding(comparison: Comparison) -> str:
     """The verdict on the primary metric, with its size."""
+    if (unearned := comparison.metrics[comparison.primary].unearned) is None:
+        return _verdict(comparison)
+    who = comparison.other if unearned.by == "other" else comparison.base
+    return f"{_verdict(comparison)} {who} {_UNEARNED[unearned.how]}."
+
+
+def _verdict(comparison: Comparison) -> str:
     name, other, base = comparison.primary, comparison.other, comparison.base
     found, scale = comparison.metrics[name], comparison.scales[name]
     if found.delta is None:
         return f"{name} is undefined for {other if found.other is None else base}."
     size = f"{scale.show(found.delta, signed=True)} {interval(scale, found)}".strip()
+    if found.verdict == UNDECIDED:
+        return (
+            f"{other} against {base} is undecided in {name}: {size}. Answers that could not be "
+            "read are enough to account for the difference."
+        )
     if comparison.control:
         gain = {"better": "a gain", "worse": "a loss", NO_DIFFERENCE: "no detectable gain"}
         shown = gain.get(found.verdict, "a change")
@@ -54,7 +78,9 @@ def closing(family: Sequence[Comparison]) -> list[str]:
     if sum(bool(comparison.control) for comparison in family) > _MOST_CONTROLS:
         family = [comparison for comparison in family if not comparison.control]
     quiet = [
-        c for c in family if c.verdict == NO_DIFFERENCE and not c.control and not c.explanation
+        c
+        for c in family
+        if verdict_text(c.metrics[c.primary]) == NO_DIFFERENCE and not (c.control or c.explanation)
     ]
     quiet = quiet if len(quiet) > 1 else []
     sentences = [conclusion(comparison) for comparison in family if comparison not in quiet]

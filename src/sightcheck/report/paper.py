@@ -11,13 +11,15 @@ from sightcheck.report.layout import Heading, Layout, default_layouts, named_lay
 
 ARROWS = {"higher": "↑", "lower": "↓", "neither": ""}
 
-SIGNIFICANT, INCOMPLETE, UNLIKE, OTHER_MODEL = "*", "†", "‡", "§"
+SIGNIFICANT, INCOMPLETE, UNLIKE, OTHER_MODEL, UNEARNED = "*", "†", "‡", "§", "¶"
 NOTES = {
     SIGNIFICANT: "detectably different from the baseline (paired test, corrected p < 0.05).",
     INCOMPLETE: "incomplete: answers are missing or calls failed.",
     UNLIKE: "on other data, or scored differently, than the first figure in its column.",
     OTHER_MODEL: "from a folder that holds the answers of more than one model.",
+    UNEARNED: "not ranked: it owes its figure to saying less, or to guessing.",
 }
+_UNRANKED = {INCOMPLETE, UNLIKE, UNEARNED}
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ def _cells(
             INCOMPLETE: not group.complete(name) or len(found) < len(group.having(name)),
             UNLIKE: any(first and not _alike(first, result) for result in found),
             OTHER_MODEL: any(_models(run)[1:] for run in group.runs),
+            UNEARNED: any(_unearned(test, heading, group.name) for test in tests),
         }
         cell = _cell(heading, [e for result in found if (e := heading.estimate(result))])
         cells.append(replace(cell, marks="".join(m for m, on in marks.items() if on and found)))
@@ -89,7 +92,7 @@ def _cells(
     ranked = [
         position
         for position, (group, cell) in enumerate(zip(groups, cells, strict=True))
-        if cell.text != "-" and not group.control and not {INCOMPLETE, UNLIKE} & set(cell.marks)
+        if cell.text != "-" and not group.control and _UNRANKED.isdisjoint(cell.marks)
     ]
     if heading.better != "neither" and len(ranked) > 1:
         texts = {cells[position].text for position in ranked}
@@ -116,7 +119,16 @@ def _detected(test: Comparison, heading: Heading) -> bool:
     dimension, value = heading.slice or ("", "")
     among = test.slices.get(dimension, {}).get(value, {}) if heading.slice else test.metrics
     found = among.get(heading.metric) if test.benchmark == heading.benchmark else None
-    return found is not None and found.detected
+    return found is not None and found.detected and not found.unearned
+
+
+def _unearned(test: Comparison, heading: Heading, condition: str) -> bool:
+    if test.benchmark != heading.benchmark or heading.metric not in test.metrics:
+        return False
+    if condition == test.other:
+        return heading.metric in test.unranked
+    unearned = test.metrics[heading.metric].unearned
+    return condition == test.base and unearned is not None and unearned.by == "base"
 
 
 def _alike(first: Result, second: Result) -> bool:

@@ -11,7 +11,8 @@ from sightcheck.core.metric import PERCENT, Metric, Values
 from sightcheck.core.result import Estimate, Outcome, Result
 from sightcheck.metrics.agreement import Measure, mean_offset, spearman, weighted_kappa
 from sightcheck.metrics.intervals import estimate
-from sightcheck.metrics.tally import Counts, Evaluation, Resampling
+from sightcheck.metrics.resampling import Bootstrap, Counts
+from sightcheck.metrics.tally import Evaluation
 from sightcheck.scoring.contrast import benchmark_of
 
 Ratings = Mapping[str, float]  # by item id
@@ -56,7 +57,7 @@ def criteria(result: Result) -> list[Criterion]:
 def agreement(result: Result, criterion: Criterion, others: Ratings, seed: int) -> Agreement:
     """Over the answers that both rated, drawing whole clusters."""
     both = [o for o in result.items if o.id in criterion.ratings and o.id in others]
-    resampling = Resampling([Counts(o.cluster, {}, {"rated": 1}) for o in both], None, seed)
+    resampling = Bootstrap([Counts(o.cluster, {}, {"rated": 1}) for o in both], None, seed)
     clusters = [resampling.index[outcome.cluster] for outcome in both]
     weights = np.vstack([np.ones(len(both)), resampling.weights[:, clusters]])
     ours, theirs = (np.array([side[o.id] for o in both]) for side in (criterion.ratings, others))

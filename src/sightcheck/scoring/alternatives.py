@@ -8,7 +8,8 @@ from typing import Any
 from sightcheck.core.benchmark import Alternative, Answer, Benchmark, Dataset
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Result
-from sightcheck.metrics.tally import Counts, Resampling, Tally
+from sightcheck.metrics.resampling import Bootstrap, Counts
+from sightcheck.metrics.tally import Tally
 from sightcheck.scoring.evaluate import answered, outcomes_of
 
 
@@ -30,7 +31,7 @@ def _beside(result: Result, alternative: Alternative, same_items: bool) -> Resul
     if metric is None or not outcomes:
         return result
     counted = [Counts(o.cluster, o.slices, o.counts) for o in outcomes]
-    tally = Tally(counted, Resampling(counted, None, 0, draws=0), other.cluster_counts)
+    tally = Tally(counted, Bootstrap(counted, None, 0, draws=0), other.cluster_counts)
     value = tally.evaluate(metric).value
     shown = result.scales[metric.name].show(value if math.isfinite(value) else None)
     line = f"{alternative.title} gives {metric.name} {shown}"

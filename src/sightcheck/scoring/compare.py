@@ -7,8 +7,9 @@ from functools import partial
 from sightcheck.core.errors import SightcheckError, log, some, unknown
 from sightcheck.core.result import Comparison, Run
 from sightcheck.core.seeds import SeedGroup, seed_groups
-from sightcheck.scoring.contrast import Comparing, benchmark_of, contrast
+from sightcheck.scoring.contrast import Comparing, Contrast, benchmark_of, contrast
 from sightcheck.scoring.prompts import across_prompts, by_prompt
+from sightcheck.scoring.ranking import with_unranked
 from sightcheck.scoring.selection import best_held_out
 from sightcheck.scoring.verdicts import with_verdicts
 
@@ -45,12 +46,24 @@ def compare_where_possible(runs: Sequence[Run]) -> tuple[list[Comparison], list[
     return _comparisons(seed_groups(runs), Comparing(), reasons), reasons
 
 
+def lacking_benchmarks(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """By condition, the baseline's benchmarks that it was never given."""
+    first, *rest = seed_groups(runs)
+    lacking = {
+        other.name: [name for name in _begun(first) if name not in _begun(other)]
+        for other in rest
+        if _begun(other) and not other.control  # a control may fit only some benchmarks
+    }
+    return {name: benchmarks for name, benchmarks in lacking.items() if benchmarks}
+
+
+def _begun(group: SeedGroup) -> dict[str, None]:
+    return {name: None for run in group.runs for name in (*run.results, *run.unfinished)}
+
+
 def _check_benchmarks(first: SeedGroup, other: SeedGroup) -> None:
-    ours, theirs = (
-        {name: None for run in group.runs for name in (*run.results, *run.unfinished)}
-        for group in (first, other)
-    )
-    if not ours or not theirs or other.control:  # not begun, or a control of only some benchmarks
+    ours, theirs = _begun(first), _begun(other)
+    if not ours or not theirs or other.control:
         return
     if not ours.keys() & theirs.keys():
         raise SightcheckError(
@@ -64,7 +77,7 @@ def _check_benchmarks(first: SeedGroup, other: SeedGroup) -> None:
 def _comparisons(
     groups: Sequence[SeedGroup], how: Comparing, reasons: list[str] | None
 ) -> list[Comparison]:
-    def attempted(jobs: Sequence[Callable[[], Comparison]]) -> list[Comparison]:
+    def attempted(jobs: Sequence[Callable[[], Contrast]]) -> list[Comparison]:
         family = []
         for job in jobs:
             try:
@@ -73,19 +86,20 @@ def _comparisons(
                 if reasons is None:
                     raise
                 reasons.append(f"Not compared. {error}")
-        return with_verdicts(family)
+        return with_verdicts(family, len(names))
 
     def each(name: str, pairs: Sequence[Pair]) -> list[Comparison]:
         able = [pair for pair in pairs if all(group.having(name) for group in pair)]
         return attempted([partial(contrast, name, *pair, how) for pair in able])
 
     base, *others = conditions = [group for group in groups if not group.control] or groups[:1]
+    names = dict.fromkeys(name for group in conditions for name in group.benchmarks)
     grid = by_prompt(conditions)
     pairs = [(base if g is row[0] else row[0], g) for row in grid for g in row if g is not base]
     comparisons = []
-    for name in dict.fromkeys(name for group in conditions for name in group.benchmarks):
+    for name in names:
         if not how.choose_best:
-            found = across_prompts(each(name, pairs), grid)
+            found = with_unranked(across_prompts(each(name, pairs), grid), conditions)
         elif base.having(name) and (able := [group for group in others if group.having(name)]):
             found = attempted([partial(best_held_out, name, base, able, how)])
         else:
@@ -113,9 +127,4 @@ def _explained_control(comparison: Comparison) -> Comparison:
 
 def _explained(comparison: Comparison, groups: Sequence[SeedGroup]) -> Comparison:
     result = next(r for group in groups for r in group.results(comparison.benchmark))
-    benchmark = benchmark_of(result)
-    return replace(
-        comparison,
-        explanation=benchmark.explain(comparison.metrics),
-        warnings=[*comparison.warnings, *benchmark.caveats(comparison.metrics)],
-    )
+    return replace(comparison, explanation=benchmark_of(result).explain(comparison.metrics))

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sightcheck.core.benchmark import Benchmark, Setup
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.metric import Metric
 from sightcheck.core.plugins import benchmark_class
-from sightcheck.core.result import Comparison, Difference, Result, Scale
+from sightcheck.core.result import Comparison, Outcome, Result, Scale
 from sightcheck.core.seeds import SeedGroup
-from sightcheck.metrics.intervals import difference
-from sightcheck.metrics.seeds import pool
-from sightcheck.metrics.tally import Counts, Resampling, Tally, Where
+from sightcheck.metrics.tally import Tally
 from sightcheck.scoring.pairing import Aligned, align, differing
+from sightcheck.scoring.scrutiny import Finding, Scrutiny
+from sightcheck.scoring.sides import Sides
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,19 @@ class Comparing:
     choose_best: bool = False
 
 
+class Place(NamedTuple):
+    """A metric, over all the items or in one slice."""
+
+    metric: str
+    dimension: str = ""
+    value: str = ""
+
+
+class Contrast(NamedTuple):
+    comparison: Comparison  # as yet without its differences
+    findings: Mapping[Place, Finding]
+
+
 def benchmark_of(result: Result) -> Benchmark[Any]:
     """The benchmark as it was set up for a result. It reads no file."""
     setup = Setup(protocol=result.protocol, options=result.options)
@@ -34,7 +47,7 @@ def benchmark_of(result: Result) -> Benchmark[Any]:
 
 def contrast(
     name: str, base: SeedGroup, other: SeedGroup, how: Comparing, ids: Collection[str] | None = None
-) -> Comparison:
+) -> Contrast:
     """`other` minus `base`, on the items with these ids or on all."""
     runs, split = [*base.having(name), *other.having(name)], len(base.having(name))
     results = [run.results[name] for run in runs]
@@ -43,50 +56,46 @@ def contrast(
     if ids is not None:
         aligned = [outcomes for outcomes in aligned if outcomes[0].id in ids]
     benchmark = benchmark_of(results[0])
-    sides = _counts(aligned, benchmark)
-    resampling = Resampling([c for side in sides for c in side], benchmark.strata, how.seed)
-    tallies = [Tally(side, resampling, benchmark.cluster_counts) for side in sides]
-    metrics = _metrics(benchmark, results, tallies, how.metric)
 
-    def tested(metric: Metric, where: Where = frozenset()) -> Difference:
-        found = [tally.evaluate(metric, where) for tally in tallies]
-        return difference(pool(found[:split]), pool(found[split:]), metric.bounds, resampling)
+    def count(outcomes: Sequence[Outcome]) -> list[dict[str, float]]:
+        paired = benchmark.paired_counts(outcomes)
+        return [{**o.counts, **more} for o, more in zip(outcomes, paired, strict=True)]
 
-    slices: dict[str, dict[str, Mapping[str, Difference]]] = {}
-    for dimension, value in sorted(set.intersection(*(set(t.slices()) for t in tallies))):
-        where = frozenset({(dimension, value)})
-        sliced = {m.name: tested(m, where) for m in metrics if m.sliced}
-        slices.setdefault(dimension, {})[value] = sliced
+    sides = Sides(aligned, split, benchmark, count)
+    metrics = _metrics(benchmark, results, sides.tallies(), how.metric)
+    scrutiny = Scrutiny(sides, results)
+    findings = {Place(metric.name): scrutiny.finding(metric) for metric in metrics}
+    for part in sorted(set.intersection(*(set(tally.slices()) for tally in sides.tallies()))):
+        for metric in (metric for metric in metrics if metric.sliced):
+            findings[Place(metric.name, *part)] = scrutiny.finding(metric, frozenset({part}))
     grouped = any(run.group for run in runs)
     settings = differing(runs[0].settings.get(name, {}), runs[split].settings.get(name, {}))
-    return Comparison(
+    comparison = Comparison(
         benchmark=name,
         base=base.name,
         other=other.name,
-        metrics={metric.name: tested(metric) for metric in metrics},
+        metrics={},
         scales={metric.name: Scale.of(metric) for metric in metrics},
         items=len(aligned),
         complete=base.complete(name) and other.complete(name),
         settings={key: pair for key, pair in settings.items() if not (grouped and key == "seed")},
-        warnings=warnings,
-        slices=slices,
+        warnings=[*warnings, *_on_fewer_items(sides, metrics)],
         seeds=max(split, len(runs) - split) if grouped else None,
         control=base.control,
         unchanged=_unchanged(aligned, split) if base.control else None,
     )
+    return Contrast(comparison, findings)
 
 
-def _counts(aligned: Aligned, benchmark: Benchmark[Any]) -> list[list[Counts]]:
-    """All runs in the same clusters: one's file may not say which questions share an image."""
-    sides = list(zip(*aligned, strict=True))
-    coarsest = min(sides, key=lambda side: len({outcome.cluster for outcome in side}))
-    paired = zip(*map(benchmark.paired_counts, aligned), strict=True)
+def _on_fewer_items(sides: Sides, metrics: Sequence[Metric]) -> list[str]:
+    names: dict[int, list[str]] = {}
+    for metric in metrics:
+        if left_out := len(sides.left_out(metric)):
+            names.setdefault(left_out, []).append(metric.name)
     return [
-        [
-            Counts(like.cluster, outcome.slices, {**outcome.counts, **more})
-            for like, outcome, more in zip(coarsest, side, added, strict=True)
-        ]
-        for side, added in zip(sides, paired, strict=True)
+        f"{count:,} of the {len(sides.aligned):,} items give no {some(listed)} in one run, so they "
+        "are left out of that comparison for both."
+        for count, listed in names.items()
     ]
 
 

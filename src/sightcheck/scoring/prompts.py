@@ -7,7 +7,9 @@ from dataclasses import replace
 from sightcheck.core.result import Comparison
 from sightcheck.core.seeds import SeedGroup
 
-_WORDING = re.compile(r"system|option\.(?:\w+_)?(?:prompt|instruction|template|preset)(?:_\w+)?")
+_WORDING = re.compile(
+    r"system|option\.(?:\w+\.)?(?:\w+[_-])?(?:prompt|instruction|template|preset)(?:[_-]\w+)?"
+)
 
 
 def by_prompt(groups: Sequence[SeedGroup]) -> list[list[SeedGroup]]:

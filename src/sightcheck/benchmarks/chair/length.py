@@ -1,5 +1,6 @@
 """CHAIR over captions cut short: saying less lowers it without seeing any better."""
 
+import re
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -89,4 +90,5 @@ def _placed(detail: Mapping[str, Any], response: str) -> list[tuple[int, str, bo
     """Each mention as the number of its last word, its class, and whether it is true."""
     text = detail.get("text", response)
     mentions = detail.get("mentions", ())
-    return [(len(text[:end].split()), name, true) for _, end, name, true in mentions]
+    words = [word.start() for word in re.finditer(r"\S+", text)] if mentions else []
+    return [(bisect(words, end - 1), name, true) for _, end, name, true in mentions]

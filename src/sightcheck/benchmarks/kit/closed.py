@@ -13,6 +13,7 @@ from sightcheck.core.detail import Detail
 from sightcheck.core.form import Form
 from sightcheck.core.judging import Judge, Verdict
 from sightcheck.core.metric import Values
+from sightcheck.core.result import Outcome
 
 S = TypeVar("S", bound=MatchSettings)
 
@@ -59,6 +60,9 @@ class Closed(Standard[S]):
 
     def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
         return all_right.cluster_counts(counts)
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return {"right": int(right)} if outcome.counts else {}
 
     def rubric(self) -> str:
         return matching.MATCHING

@@ -56,7 +56,7 @@ def rank_counts(scored: Sequence[tuple[float, bool]]) -> list[dict[str, float]]:
 def metrics(auroc: bool) -> list[Metric]:
     return [
         *[Metric("auroc", _auroc, SHARE, sliced=False)] * auroc,
-        Metric("ece", _calibration_error, SHARE, "lower", sliced=False),
+        Metric("ece", _calibration_error, SHARE, "lower", sliced=False, noise=_calibration_noise),
         Metric(
             "brier",
             mean("", "brier", "probabilities", SHARE).formula,
@@ -92,6 +92,16 @@ def _auroc(sums: Sums) -> Values:
     return ratio((positive * below).sum(axis=0), positive.sum(axis=0) * negative.sum(axis=0))
 
 
+def _gaps(sums: Sums) -> Values:
+    """Each bin's confidence less its accuracy, weighted by its share of the answers."""
+    gaps = [sums[f"bin_{n}_confidence"] - sums[f"bin_{n}_right"] for n in range(_BINS)]
+    return np.array([ratio(gap, sums["probabilities"]) for gap in gaps])
+
+
 def _calibration_error(sums: Sums) -> Values:
-    gaps = [abs(sums[f"bin_{n}_confidence"] - sums[f"bin_{n}_right"]) for n in range(_BINS)]
-    return ratio(np.sum(gaps, axis=0), sums["probabilities"])
+    return np.asarray(np.abs(_gaps(sums)).sum(axis=0))
+
+
+def _calibration_noise(sums: Sums) -> Values:
+    gaps = _gaps(sums)
+    return np.asarray(np.abs(gaps - gaps[:, :1]).sum(axis=0))

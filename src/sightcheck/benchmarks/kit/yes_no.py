@@ -52,6 +52,7 @@ OURS = {DEFAULT_PROTOCOL: Protocol(YesNoReader(_read), VERSION)}
 class YesNo(Closed[S]):
     protocols: ClassVar[Mapping[str, Protocol[Any]]] = OURS
     positive = "yes"
+    skill: ClassVar[str | None] = "d_prime"
     rules: Protocol[YesNoReader]
 
     def options(self, item: Item) -> Mapping[str, str]:
@@ -72,6 +73,12 @@ class YesNo(Closed[S]):
             "fp": int(not right and not is_yes and unparsed != "no"),
             "fn": int(not right and is_yes),
         }
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        if outcome.truth is None:
+            return {}
+        said = "yes" if right == (outcome.truth == "yes") else "no"
+        return self.counts(Item(outcome.id, outcome.cluster, "", "", outcome.truth), said)
 
     def detail(self, item: Item) -> Detail:
         return {"object": name} if (name := self.object_asked(item)) else {}
@@ -131,10 +138,12 @@ def f1(sums: Sums) -> Values:
 
 def usual_metrics(over: Callable[[Formula], Formula] = lambda formula: formula) -> list[Metric]:
     """With yes as the positive class, from 0 to 1. `over` may average each over slices."""
+    precision = over(lambda s: ratio(s["tp"], s["tp"] + s["fp"]))
+    per_yes = over(lambda s: 1 / (s["tp"] + s["fp"]))  # the slice with the fewest matters most
     return [
         Metric("f1", over(f1), SHARE),
         Metric("accuracy", over(lambda s: ratio(s["right"], s["answers"])), SHARE),
-        Metric("precision", over(lambda s: ratio(s["tp"], s["tp"] + s["fp"])), SHARE),
+        Metric("precision", precision, SHARE, size=lambda s: 1 / per_yes(s)),
         Metric("recall", over(lambda s: ratio(s["tp"], s["tp"] + s["fn"])), SHARE),
         Metric("yes_ratio", over(lambda s: ratio(s["said_yes"], s["answers"])), SHARE, "neither"),
     ]

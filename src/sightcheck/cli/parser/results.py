@@ -21,10 +21,10 @@ def add_commands(commands: Any) -> None:
 def _compare(parser: ArgumentParser) -> None:
     _add_runs(parser)
     flag(parser, "--intersect", "use only the items that both runs answered")
-    flag(parser, "--fail-on-regression", "exit 1 if a primary metric is detectably worse")
+    flag(parser, "--fail-on-regression", "exit 1 if a run is worse, says less or lacks a benchmark")
     parser.add_argument("--metric", metavar="NAME", help="take this metric as the primary one")
     flag(parser, "--choose-best", "choose the best on half the images, and test it on the rest")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the bootstrap")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="for halving the images")
     flag(add_output(parser), "--all", "print every metric, split and task")
 
 

@@ -29,10 +29,10 @@ AnswerSource = Path | Iterable[Mapping[str, Any]]  # a file, a folder or rows in
 # What a run records of each call, beside the reply. `sent` says which parts of a clip went.
 # `max_new_tokens` is there if the limit was raised, and `answer_by` unless it is "generate".
 # `probabilities` is by label; for a question asked in parts, by the part's name and then by label.
-# `first_reply` is there if that could not be read, so that the model was asked once more.
+# `first_reply` and `first_finish` are there if that reply was unread, and the model asked again.
 RECORD = (
     *("key", "sent", "served_by", "input_tokens", "output_tokens"),
-    *("max_new_tokens", "answer_by", "probabilities", "first_reply"),
+    *("max_new_tokens", "answer_by", "probabilities", "first_reply", "first_finish"),
 )
 
 
@@ -227,6 +227,10 @@ class Benchmark(ABC, Generic[S]):
     def form(self, item: Item) -> Form | None:
         """The answers that an item allows; None if it is answered freely."""
         return None
+
+    def unparsed(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> list[bool]:
+        """Whether each answer is unparsed. Override it where marking is dear."""
+        return [mark.status == "unparsed" for mark in self.mark(answered, judge).marks]
 
     def object_asked(self, item: Item) -> str | None:
         """The object whose presence the item asks about, if it does."""

@@ -108,6 +108,9 @@ class Model(ABC):
     takes: frozenset[MediaKind]
     repeatable: bool  # one reply serves every identical request
     temperature: float | None  # None where the service chooses
+    # The sampling settings in force, the user's and the neutral ones, for the run's records.
+    sampling: Mapping[str, Any] | None = None
+    takes_limit: bool = True  # it is told each request's token limit
     can: frozenset[Ability] = frozenset()
     # Models with one pool differ only in how they decode. Any of them answers the requests of all,
     # each by its `spec`, and so looks at a medium once for them all.

@@ -10,6 +10,7 @@ from typing import Any
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
 from sightcheck.core.errors import SightcheckError, log, unknown
 from sightcheck.core.fields import Fields
+from sightcheck.core.judging import SUGGESTED_JUDGE
 from sightcheck.core.model import DecoderSpec, Live, Model, ModelSpec
 from sightcheck.core.plugins import BENCHMARKS, benchmark_class, model_class, registered, suites
 from sightcheck.core.settings import expand, typed
@@ -62,7 +63,9 @@ class Scoring:
     def open_judge(self, benchmarks: Sequence[Benchmark[Any]]) -> Model | None:
         if self.judge is None:
             if needy := [b.name for b in benchmarks if b.judging == "required"]:
-                raise SightcheckError(f"{needy[0]} needs a judge. Add, say, --judge openai:gpt-5.")
+                raise SightcheckError(
+                    f"{needy[0]} needs a judge. Add, say, --judge {SUGGESTED_JUDGE}."
+                )
             return None
         if all(benchmark.judging == "never" for benchmark in benchmarks):
             log.warning("No judge is used by %s.", " or ".join(b.name for b in benchmarks))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.cli.parser.parts import SHOWABLE, add_output, add_sources, command, flag, pairs
+from sightcheck.core.judging import SUGGESTED_JUDGE
 
 _SPEC = "hf:NAME_OR_PATH, openai:NAME, anthropic:NAME, gemini:NAME or py:MODULE:CALLABLE"
 
@@ -138,7 +139,7 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add("--synonyms", metavar="FILE", help="the vocabulary of objects")
     add("--tasks", metavar="A,B", help="which of a benchmark's tasks")
     add("--against", metavar="ANSWERS", help="other captions, to rate pairwise")
-    add("--judge", metavar="SPEC", help="any model, such as openai:gpt-5")
+    add("--judge", metavar="SPEC", help=f"any model, such as {SUGGESTED_JUDGE}")
     pairs(group, "--judge-arg", "KEY=VALUE", "like --model-arg")
     add("--judge-base-url", metavar="URL", help="of the judge's server")
     add("--concurrency", type=int, metavar="N", help="API calls at once (default: 8)")

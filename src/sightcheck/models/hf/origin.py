@@ -14,13 +14,9 @@ def describe(error: BaseException) -> str:
 class Origin(ABC):
     name: str
     config: Any
+    generation: Any  # the GenerationConfig that the model came with
     identity: Mapping[str, Any]
     trust_remote_code: bool
-
-    @property
-    @abstractmethod
-    def temperature(self) -> float:
-        """The temperature that the model samples at unless told otherwise."""
 
     @abstractmethod
     def processor(self) -> Any:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sightcheck import Scorer
+from sightcheck import Scorer, SightcheckError
 from support import world
 from support.command import refusal, sightcheck, write_rows
 
@@ -21,13 +21,13 @@ def test_a_field_that_no_file_has_is_refused(tmp_path):
     assert "id, label, Truth, response" in message
 
 
-def test_a_field_that_is_never_read_is_named_once(caplog):
-    scorer = Scorer("pope", fields={"lable": "Truth", "id": "id"})
-    scorer(ROWS)
-    scorer(ROWS)
-    assert [line for line in caplog.messages if "--field" in line] == [
-        "--field lable=Truth has no effect: no lable is read here."
-    ]
+@pytest.mark.parametrize("ours", ["lable", "Truth", "objects"])
+def test_a_field_that_is_never_read_is_refused(tmp_path, ours):
+    command = ("score", "pope", write_rows(tmp_path / "a.jsonl", ROWS), "--field", f"{ours}=Truth")
+    assert f"--field {ours}=Truth has no effect" in refusal(*command)
+    for score in (Scorer.__call__, Scorer.marks):
+        with pytest.raises(SightcheckError, match="has no effect"):
+            score(Scorer("pope", fields={ours: "Truth"}), ROWS)
 
 
 @pytest.fixture

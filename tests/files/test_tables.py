@@ -91,19 +91,66 @@ def test_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         read(tmp_path / "a.xlsx")
 
 
+def workbook(path, **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
 def test_what_is_left_out_is_named(tmp_path, caplog):
-    book = openpyxl.Workbook()
-    for row in (["question_id", "text"], [1, "Yes"]):
-        book.active.append(row)
-    book.create_sheet("More").append([2, "No"])
-    book.save(tmp_path / "a.xlsx")
-    (tmp_path / "a.json").write_text(json.dumps({"results": ROWS, "retried": ROWS}))
-    (tmp_path / "a.csv").write_text("0,No\nid,text,\n1,Yes,stray\n")
+    workbook(tmp_path / "a.xlsx", Run=[["id", "text"], [1, "Yes"]], Scores=[["accuracy", 0.5]])
+    whole = {"results": ROWS, "mistakes": ROWS[:1], "classes": [{"id": 1, "name": "dog"}]}
+    (tmp_path / "a.json").write_text(json.dumps(whole))
+    (tmp_path / "a.csv").write_text("Model,llava\nid,text,\n1,Yes,stray\n")
     (tmp_path / "old").mkdir()
     (tmp_path / "old/b.csv").write_text(CSV)
     assert [len(read(file)) for file in table_files(tmp_path)] == [1, 2, 1]
-    for left_out in ("More", "retried", "above its header", "old/b.csv"):
+    for left_out in ("Scores", "mistakes, classes", "old/b.csv"):
         assert left_out in caplog.text
+
+
+def test_rows_that_run_on_to_another_sheet_are_refused(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Run=[["id", "text"], [1, "Yes"]], More=[[2, "No"]])
+    with pytest.raises(SightcheckError, match="row 1 of the sheet More looks like a row"):
+        read(path)
+
+
+@pytest.fixture(params=["csv", "xlsx", "parquet", "jsonl", "split", "case"])
+def twins(request, tmp_path):
+    """A row with two columns headed score."""
+    names, cells, path = ["id", "score", "score"], ["7", "1", "6"], tmp_path / "table"
+    texts = {
+        "csv": "id,score,score\n7,1,6\n",
+        "jsonl": '{"id": "7", "score": "1", "score": "6"}',
+        "split": json.dumps({"columns": names, "data": [cells]}),
+        "case": '{"id": "7", "Score": "1", "SCORE": "6"}',
+    }
+    if request.param == "xlsx":
+        write_sheet(path, [names, cells])
+    elif request.param == "parquet":
+        pyarrow.parquet.write_table(pyarrow.table([[cell] for cell in cells], names=names), path)
+    else:
+        path.write_text(texts[request.param])
+    return path
+
+
+@pytest.mark.parametrize(("name", "fields"), [("score", {}), ("rating", {"rating": "score"})])
+def test_columns_that_share_a_heading_are_all_kept(twins, name, fields):
+    (row,) = read_rows(twins, Fields(fields))
+    assert (row.text("id"), row.each(name)) == ("7", ["1", "6"])
+    for lookup in (row.get, row.raw):
+        with pytest.raises(SightcheckError, match=r"(?i)two columns are named score"):
+            lookup(name)
+
+
+def test_namesakes_that_can_be_told_apart():
+    cells = {"_id": "x", "id": 7, "ID": 7, "Answer": "Yes", "answer": "no"}
+    (row,) = read_rows([cells], Fields({"response": "Answer"}))
+    assert [row.get(name) for name in ("id", "response", "answer")] == [7, "Yes", "no"]
 
 
 def test_parquet(tmp_path):
@@ -132,6 +179,14 @@ def test_fields_can_be_named_and_nested():
         (b"id,text\n1,Yes, a dog\n", "row 2: 3 cells under a header of 2"),
         (b'id,text\n1,"Yes\n2,No\n', "row 2: unexpected end"),
         (b"id,text,Text\n1,a,b\n", "two columns are named text"),
+        (b"0,No\nid,text\n1,Yes\n", "row 1: it looks like a row of the table"),
+        (json.dumps({"results": ROWS[:1], "retried": ROWS}).encode(), "others under retried"),
+        (
+            json.dumps({"results": ROWS, "lost": [{"question_id": 3, "error": "OOM"}]}).encode(),
+            "others under lost",
+        ),
+        ("id,text\n1,否\n".encode("gbk"), "Save it as UTF-8"),
+        ("id,text\n1,It isn’t\n".encode() + b"2,caf\xe9\n", "Save it as UTF-8"),
         ("id,text\n1,图中有一只狗\n".encode("gbk"), "Save it as UTF-8"),
         (gzip.compress(JSONL.encode())[:-12], "cannot be read"),
         (b"PK\x03\x04 and no more", "not a whole xlsx"),

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core import limits
-from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.errors import SightcheckError
 from sightcheck.files.json_records import Record
-from sightcheck.files.rows import as_text, column
+from sightcheck.files.rows import as_text, column, distinct
 
 Line = tuple[int, Sequence[Any]]  # its number, and its cells
 
@@ -33,19 +33,12 @@ def grid_records(path: Path, grid: Iterable[Line], known: Collection[str]) -> It
     if not header_fit(top[start][1], known):
         start = max(range(len(top)), key=lambda n: (_width(top[n][1]), -n))
     header_number, header = top[start]
-    names = [column(as_text(cell)) for cell in header]
-    spelled = [
-        as_text(cell).strip() if name else "" for cell, name in zip(header, names, strict=True)
-    ]
-    for name in names:
-        if name in known and names.count(name) > 1:
-            raise SightcheckError(
-                f"{path}, row {header_number}: two columns are named {name}. Rename one."
-            )
-    if above := [
-        number for number, cells in top[:start] if _width(cells) >= max(_width(header), 2)
-    ]:
-        log.warning("%s, row %d: it lies above its header, and was left out.", path, above[0])
+    names = distinct(text.strip() if column(text) else "" for text in map(as_text, header))
+    if stray := first_like(top[:start], top[start + 1 :]):
+        raise SightcheckError(
+            f"{path}, row {stray}: it looks like a row of the table, but lies above the header "
+            f"(row {header_number}). Move it below, or delete it."
+        )
     for number, cells in chain(top[start + 1 :], filled):
         if _width(cells[len(names) :]):
             raise SightcheckError(
@@ -53,10 +46,16 @@ def grid_records(path: Path, grid: Iterable[Line], known: Collection[str]) -> It
                 "Put quotes round text that holds the separator."
             )
         if list(cells) != list(header):  # files joined with cat repeat their header
-            record = dict.fromkeys(spelled, "")
-            record.update((n, c) for n, c in zip(spelled, cells, strict=False) if c is not None)
+            record = dict.fromkeys(names, "")
+            record.update((n, c) for n, c in zip(names, cells, strict=False) if c is not None)
             record.pop("", None)
             yield f"row {number}", record
+
+
+def first_like(lines: Iterable[Line], table: Iterable[Line]) -> int | None:
+    """The number of the first line that could be a row of the table, as against a title or note."""
+    shapes = {_shape(cells) for _, cells in table if _width(cells) > 1}
+    return next((number for number, cells in lines if _shape(cells) in shapes), None)
 
 
 def delimited_grid(path: Path, lines: Iterator[str], known: Collection[str]) -> Iterator[Line]:
@@ -83,3 +82,13 @@ def delimited_grid(path: Path, lines: Iterator[str], known: Collection[str]) -> 
 
 def _width(cells: Sequence[Any]) -> int:
     return sum(cell is not None and cell != "" and not str(cell).isspace() for cell in cells)
+
+
+def _shape(cells: Sequence[Any]) -> tuple[tuple[int, bool, bool], ...]:
+    """Which cells are filled, and whether each has digits and letters."""
+    texts = (as_text(cell).strip() for cell in cells)
+    return tuple(
+        (place, any(map(str.isdigit, text)), any(map(str.isalpha, text)))
+        for place, text in enumerate(texts)
+        if text
+    )

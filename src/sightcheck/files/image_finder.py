@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Setup
-from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.errors import SightcheckError
 from sightcheck.core.media import ImageFile
 from sightcheck.files import sources
 from sightcheck.files.atomic import replacing
@@ -21,6 +21,7 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".ti
 _LONGEST_NAME = 64  # VLMEvalKit's rule: anything longer is base64
 _NOT_BASE64 = re.compile(r"[._-]")
 _COCO_VAL2014 = re.compile(r"COCO_val2014_(\d{12})(?:\.jpg)?")
+_COUNTED = re.compile(r"0\d{3}")  # 0001.jpg and on, anew in each folder
 _OTHER_NAMES = ("image_source", "image_path", "file_name", "filename", "image_id")
 _DEPTH = 2  # beside the data; enough for coco/images/val2014
 
@@ -76,11 +77,13 @@ class ImageFinder:
             return None
         if name not in self._found:
             path = self._search(name, folder_guessed).absolute()
-            if not may_be_one(first := self._names.setdefault(path, name), name):
-                both = f"Both {first} and {name} would be {path}."
-                if not folder_guessed:
-                    raise SightcheckError(f"{both} Keep the images in their folders.")
-                log.warning("%s If they differ, keep the images in their folders.", both)
+            first = self._names.setdefault(path, name)
+            # Where the table gave no folders, it named one file twice, unless the name is a count.
+            is_shared = folder_guessed and not _COUNTED.fullmatch(path.stem)
+            if not (may_be_one(first, name) or is_shared):
+                raise SightcheckError(
+                    f"Both {first} and {name} would be {path}. Keep the images in their folders."
+                )
             self._found[name] = ImageFile(path)
         return self._found[name]
 

@@ -9,20 +9,32 @@ from typing import Any
 
 from sightcheck.core import limits
 from sightcheck.core.errors import SightcheckError, log, some
-from sightcheck.files.rows import column
+from sightcheck.files.rows import column, distinct
 from sightcheck.files.text import read_text, too_large
 
 Record = tuple[str, Mapping[Any, Any]]  # its place in the file, and its cells
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
-_DECODER = json.JSONDecoder(strict=False)
 _NESTED = (dict, list)
 _WRAPPERS = ("annotations", "logs", "sentences", "data", "results", "rows", "samples")
 
 
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is given twice keeps both its values."""
+    cells = dict(pairs)
+    if len(cells) < len(pairs):
+        keys, values = zip(*pairs, strict=True)
+        return dict(zip(distinct(keys), values, strict=True))
+    return cells
+
+
+_PLAIN = json.JSONDecoder(strict=False)
+_ROWS = json.JSONDecoder(strict=False, object_pairs_hook=_object)
+
+
 def read_json(path: Path) -> Any:
     """A file that holds one JSON value."""
-    for _, value in _values_in(path, read_text(path), 1):
+    for _, value in _values_in(path, read_text(path), 1, _PLAIN):
         return value
     raise SightcheckError(f"{path} is empty. Check that it is the right file.")
 
@@ -46,22 +58,24 @@ def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
         if not (text := line.strip()):
             continue
         try:
-            value, end = _DECODER.raw_decode(text)
+            value, end = _ROWS.raw_decode(text)
         except (ValueError, RecursionError):
             value, end = None, 0
         if end == len(text):
             yield number, value
         else:
-            yield from _values_in(path, line + "".join(lines), number)
+            yield from _values_in(path, line + "".join(lines), number, _ROWS)
 
 
-def _values_in(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
+def _values_in(
+    path: Path, text: str, line: int, decoder: json.JSONDecoder
+) -> Iterator[tuple[int, Any]]:
     first_line, start, end = line, 0, 0
     while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
         start = gap.end()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except RecursionError:
             raise too_large(path, "its JSON's depth", limits.JSON_DEPTH) from None
         except ValueError as error:
@@ -78,7 +92,8 @@ def _unwrap(path: Path, whole: dict[str, Any], known: Collection[str]) -> Any:
     """The records of a file that is one object; the object itself if it is the only record."""
     values = list(whole.values())
     if isinstance(whole.get("columns"), list) and _all(whole.get("data"), list):
-        return [dict(zip(whole["columns"], cells, strict=False)) for cells in whole["data"]]
+        names = distinct(map(str, whole["columns"]))
+        return [dict(zip(names, cells, strict=False)) for cells in whole["data"]]
     if _is_record(whole, known):
         if _all(values, dict) and not any(_is_table(value, known) for value in values):
             numbers = dict.fromkeys(chain.from_iterable(values))  # pandas writes column by column
@@ -96,13 +111,27 @@ def _unwrap(path: Path, whole: dict[str, Any], known: Collection[str]) -> Any:
     if not tables:
         return _keyed(whole)
     if wrapper := next((key for key in _WRAPPERS if key in tables), None):
-        if others := [key for key in tables if key not in (wrapper, "images")]:
+        rows = _keyed(tables[wrapper])
+        others = [key for key in tables if key not in (wrapper, "images")]
+        if more := [key for key in others if _adds_rows(_keyed(tables[key]), rows)]:
+            raise SightcheckError(
+                f"{path} has rows under {wrapper}, and others under {some(more)}. "
+                "Put those that count in one list, and remove the rest."
+            )
+        if others:
             log.warning("%s: %s was read, and not %s.", path, wrapper, some(others, 12))
-        return _keyed(tables[wrapper])
+        return rows
     if len(tables) == 1:
         return _keyed(*tables.values())
     # Tables side by side are parts of one, each under its name.
     return [{"group": key, **row} for key, table in tables.items() for row in _keyed(table)]
+
+
+def _adds_rows(other: list[Any], rows: list[Any]) -> bool:
+    """Whether a second table has more rows of the same kind, or calls that failed."""
+    names = other[0].keys()
+    is_alike = names >= rows[0].keys() or ("error" in names and not names.isdisjoint(rows[0]))
+    return is_alike and any(row not in rows for row in other)
 
 
 def _is_record(value: Any, known: Collection[str]) -> bool:

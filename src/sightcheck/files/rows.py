@@ -4,11 +4,12 @@ import ast
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from sightcheck.core.errors import SightcheckError, log, some
+from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.fields import Fields
 
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0{1,2})?")
@@ -28,6 +29,16 @@ def column(name: object) -> str:
 @lru_cache(maxsize=4096)
 def _columns(names: tuple[object, ...]) -> tuple[str, ...]:
     return tuple(map(column, names))
+
+
+def distinct(headings: Iterable[str]) -> list[str]:
+    """Headings as keys. A repeated one gets trailing spaces, so that a Row has both columns."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for heading in headings:
+        keys.append(heading and heading + " " * seen[heading])
+        seen[heading] += 1
+    return keys
 
 
 def as_text(value: Any) -> str:
@@ -73,16 +84,18 @@ class Row:
     """One record, with its place in the file for messages.
 
     Each lookup takes a field's usual names, best first. A name that the user mapped with
-    `--field` beats the others.
+    `--field` beats the others. Columns that share a heading and differ are refused by every
+    lookup but `each`.
     """
 
-    __slots__ = ("cells", "fields", "mapped", "names", "place", "source")
+    __slots__ = ("cells", "fields", "mapped", "names", "place", "source", "twins")
 
     def __init__(self, cells: Mapping[Any, Any], source: str, place: str, fields: Fields) -> None:
         self.names = tuple(cells)  # as the file spells them
         self.cells = dict(zip(_columns(self.names), cells.values(), strict=True))
-        if len(self.cells) < len(cells):  # of `id` and `_id`, the plain one is meant
-            self.cells.update((name, cells[name]) for name in self.names if name in self.cells)
+        self.twins: dict[str, list[Any]] = {}  # the values of columns that share a heading
+        if len(self.cells) < len(cells):
+            self._keep_twins(cells)
         self.source = source
         self.place = place
         self.fields = fields
@@ -114,14 +127,24 @@ class Row:
         cells = self._holder(keys) if self.mapped else self.cells
         for key in keys:
             if key in cells:
+                if self.twins:
+                    self._refuse_twins(key)
                 value = cells[key]
                 if value.strip() if type(value) is str else not _is_blank(value):
                     return value
         return None
 
+    def each(self, *names: str) -> list[Any]:
+        """The values that are not blank, from all the columns with these headings."""
+        keys = _columns(names)
+        cells = self._holder(keys)
+        held = (self.twins.get(key, [cells[key]]) for key in dict.fromkeys(keys) if key in cells)
+        return [value for values in held for value in values if as_text(value).strip()]
+
     def raw(self, name: str) -> Any:
         """A value as it stands, blank or not."""
         key = column(name)
+        self._refuse_twins(key)
         return self._holder((key,)).get(key)
 
     def text(self, *names: str) -> str | None:
@@ -165,16 +188,43 @@ class Row:
         self.fields.wanted.update(keys)
         return self.cells if self.mapped.keys().isdisjoint(keys) else self.mapped
 
+    def _keep_twins(self, cells: Mapping[Any, Any]) -> None:
+        for key in self.cells:
+            names = [name for name in cells if column(name) == key]
+            # Of `id` and `_id`, the plain one is meant.
+            values = [cells[name] for name in names if not str(name).startswith("_")]
+            if values:
+                self.cells[key] = next((v for v in values if as_text(v).strip()), values[0])
+            if len(values) > 1:
+                self.twins[key] = values
+
+    def _refuse_twins(self, key: str) -> None:
+        values = self.twins.get(key, ())
+        if len(values) > 1 and len({as_text(value).strip() for value in values}) > 1:
+            raise self.error(
+                f"two columns are named {self.own_name(key)}, and they differ. Rename one."
+            )
+
     def _take(self, cells: Mapping[Any, Any]) -> dict[str, Any]:
         """Move the user's fields out of `cells`, where they could be taken for something else."""
-        fields, taken = self.fields, {}
+        fields, taken, twins = self.fields, {}, {}
         fields.present.update(dict.fromkeys(cells))
         for ours, theirs in fields.items():
             if (value := _reach(cells, theirs)) is not _ABSENT:
                 taken[column(ours)] = value
+                # The exact spelling tells `Answer` from `answer`.
+                exact = [cells[name] for name in cells if str(name).rstrip() == theirs]
+                twins[column(ours)] = exact or self.twins.get(column(theirs), [value])
+        self.twins |= twins
         fields.found.update(ours for ours in fields if column(ours) in taken)
         for theirs in fields.values():
-            self.cells.pop(column(theirs), None)
+            key = column(theirs)
+            self.cells.pop(key, None)
+            if key in self.twins and theirs in cells:  # its namesake stays
+                others = (name for name in cells if str(name).rstrip() != theirs)
+                if left := [cells[name] for name in others if column(name) == key]:
+                    self.cells[key] = left[0]
+                    self.twins[key] = twins.get(key, left)
         return taken
 
 
@@ -188,8 +238,10 @@ def check_fields(fields: Fields) -> None:
                 f"Correct --field {ours}={theirs}, or leave it out."
             )
         if column(ours) not in fields.wanted:
-            log.warning("--field %s=%s has no effect: no %s is read here.", ours, theirs, ours)
-            fields.wanted.add(column(ours))  # a Scorer says so once
+            raise SightcheckError(
+                f"--field {ours}={theirs} has no effect: no {ours} is read here. Write it as "
+                "--field OURS=THEIRS, such as response=NAME, or leave it out."
+            )
 
 
 def _reach(value: Any, path: str) -> Any:

@@ -4,6 +4,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from openpyxl.utils.escape import unescape
 from sightcheck.core import limits
 from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.files.atomic import replacing
-from sightcheck.files.grids import HEADER_SEARCH, Line, header_fit
+from sightcheck.files.grids import HEADER_SEARCH, Line, first_like, header_fit
 from sightcheck.files.text import too_large
 
 # What XML cannot hold, and the start of anything that looks like its escape, _x0007_.
@@ -32,16 +33,20 @@ def sheet_grid(path: Path, file: IO[bytes], known: Collection[str]) -> Iterator[
         for sheet in sheets:
             sheet.reset_dimensions()  # some writers state a wrong size
         tables = [sheet for sheet in sheets if _has_header(sheet, known)]
-        tables = (
-            tables or [sheet for sheet in sheets if any(map(any, sheet.values))][:1] or sheets[:1]
-        )
+        tables = tables or [sheet for sheet in sheets if _top(sheet)][:1] or sheets[:1]
         if len(tables) > 1:
             titles = ", ".join(sheet.title for sheet in tables)
             raise SightcheckError(f"{path} has several tables ({titles}). Keep one to a file.")
-        if others := [s.title for s in sheets if s is not tables[0] and any(map(any, s.values))]:
-            log.warning(
-                "%s: the sheet %s was read, and not %s.", path, tables[0].title, some(others)
-            )
+        others = [sheet for sheet in sheets if sheet is not tables[0] and _top(sheet)]
+        for sheet in others:
+            if stray := first_like(_top(sheet), _top(tables[0])[1:]):
+                raise SightcheckError(
+                    f"{path}: row {stray} of the sheet {sheet.title} looks like a row of the table "
+                    f"in {tables[0].title}. Put all rows on one sheet, or delete the other."
+                )
+        if others:
+            titles = some(sheet.title for sheet in others)
+            log.warning("%s: the sheet %s was read, and not %s.", path, tables[0].title, titles)
         for number, cells in enumerate(tables[0].iter_rows(values_only=True), 1):
             yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
     except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
@@ -69,5 +74,10 @@ def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _has_header(sheet: Any, known: Collection[str]) -> bool:
-    top = sheet.iter_rows(max_row=HEADER_SEARCH, values_only=True)
-    return any(header_fit(cells, known) >= 2 for cells in top)
+    return any(header_fit(cells, known) >= 2 for _, cells in _top(sheet))
+
+
+def _top(sheet: Any) -> list[Line]:
+    """The first rows that hold anything."""
+    filled = (line for line in enumerate(sheet.values, 1) if any(line[1]))
+    return list(islice(filled, HEADER_SEARCH))

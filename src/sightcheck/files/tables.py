@@ -14,7 +14,7 @@ from sightcheck.core.fields import Fields
 from sightcheck.files.grids import delimited_grid, grid_records
 from sightcheck.files.json_records import Record, json_records
 from sightcheck.files.listing import files_under, outermost, tables_among, warn_left_out
-from sightcheck.files.rows import Row, column
+from sightcheck.files.rows import Row, column, distinct
 from sightcheck.files.text import open_bytes, read_lines
 
 IN_MEMORY = "the rows given"  # what messages call rows that come from no file
@@ -120,8 +120,13 @@ def _parquet_records(path: Path, file: IO[bytes]) -> Iterator[Record]:
     arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
     try:
         # Small batches, since a row can hold an image.
-        batches = parquet.ParquetFile(file, buffer_size=1 << 20).iter_batches(batch_size=64)
-        for number, cells in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
-            yield f"row {number}", cells
+        table = parquet.ParquetFile(file, buffer_size=1 << 20)
+        names = distinct(table.schema_arrow.names)
+        batches = (
+            zip(*(values.to_pylist() for values in batch.columns), strict=True)
+            for batch in table.iter_batches(batch_size=64)
+        )
+        for number, cells in enumerate(chain.from_iterable(batches), 1):
+            yield f"row {number}", dict(zip(names, cells, strict=True))
     except arrow.ArrowException as error:
         raise SightcheckError(f"{path} is not whole parquet ({error}). Copy it again.") from error

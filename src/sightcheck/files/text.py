@@ -16,7 +16,8 @@ from sightcheck.core.errors import SightcheckError, log
 # Where bytes are valid in several, the lower number wins: the library's own ranking, by how
 # natural the text looks, misreads short files.
 _ENCODINGS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "utf_16_le": 3, "utf_16_be": 3}
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{4}|\x00")  # such as GBK, or no text at all
+# A word of GBK, say, or damaged UTF-8, or no text at all.
+_NOT_WESTERN = re.compile(r"[^\x00-\x7f]{3}|(?<![A-Za-z.!?])[^\x00-\x7f\xa0]{2}(?![A-Za-z])|\x00")
 _BLOCK = 1 << 16
 _ENOUGH_TO_PROJECT = 32 << 20  # unpacked bytes
 _BEST_PACKING = 1032  # deflate cannot shrink anything further

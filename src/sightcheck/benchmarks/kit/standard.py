@@ -15,7 +15,7 @@ from sightcheck.core.benchmark import Alternative, Answer, AnswerSource, Dataset
 from sightcheck.core.errors import log, some
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.questions import bare
-from sightcheck.files.rows import Row, base_name, column
+from sightcheck.files.rows import Row, base_name, check_fields, column
 from sightcheck.files.stored import Stored, open_stored
 
 _UNCLUSTERED = (
@@ -113,6 +113,7 @@ class Standard(Loading[S]):
             if not found or not self.wanted(found[0][0]):
                 raise given.row.error("its question is not among those scored. Check the options.")
             pairs.append((self._completed(found[0][0], given), given.answer))
+        check_fields(self.setup.fields)
         return pairs
 
     def alternatives(

@@ -1,8 +1,10 @@
-"""What a reader sees of a model's output: no private reasoning, no markup."""
+"""What a reader sees of a model's output: its own turn, with no reasoning and no markup."""
 
 import re
 
 from sightcheck.core.thought import without_thought
+from sightcheck.reading import turns
+from sightcheck.reading.letters import as_seen
 
 _SPECIAL_TOKEN = re.compile(
     r"<[|｜][\w▁]{1,30}[|｜]>|</?s>|<(?:[be]os|pad|end_of_turn|end_of_utterance|turn\|)>"
@@ -17,8 +19,17 @@ _UNDERSCORES = re.compile(r"([^\W_]_+(?=[^\W_]))|_+")
 
 
 def visible(text: str) -> str:
-    """`text` without reasoning, end-of-turn tokens, code fences' markers and Markdown."""
-    text = without_thought(text)
+    """What a model said in its own turn, in plain letters and without Markdown."""
+    return without_markup(turns.before_question(own_turn(text), turns.NEW_TOPIC))
+
+
+def own_turn(text: str) -> str:
+    """`text` in plain letters, less a decoded prompt, reasoning and further turns of chat."""
+    return turns.before_next_turn(without_thought(turns.without_prompt(as_seen(text))))
+
+
+def without_markup(text: str) -> str:
+    """`text` without special tokens, code fences' markers and Markdown."""
     # The checks before each pattern spare plain text, which is most text, a scan.
     if "<" in text:
         text = _SPECIAL_TOKEN.sub("", text)

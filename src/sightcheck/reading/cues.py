@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import TypeVar
 
-from sightcheck.reading.clean import visible
+from sightcheck.reading import turns
+from sightcheck.reading.clean import own_turn, without_markup
+
+T = TypeVar("T")
 
 CORRECTION = re.compile(
     r"\b(?:wait|actually|correction|sorry|I meant?|final answer|second (?:thought|look)|"
@@ -32,28 +37,9 @@ REFUSAL = re.compile(
     r"|无法|不确定|不能确定|不知道|不清楚|看不清|难以|很难|不好说",
     re.IGNORECASE,
 )
-# Some models go on to make up the rest of the chat.
-TURN = re.compile(r"\b(?:user|human|assistant):|\n(?:question|q) ?:", re.IGNORECASE)
 # Doubt about a detail ("I cannot tell its breed") leaves the answer standing.
 DETAIL = re.compile(r" (?:its|their|what|which|how|of the|about the|the (?:exact|specific))\b")
 
-# The marks of a chat template, as they are decoded with or without its special tokens
-_USER = re.compile(
-    r"\b(?:user|human):|(?<![^\s>])(?<!\w )user[\r\n<]|<\|user\|>|\[INST\]|### ?instruction:"
-    r"|\n(?:question|q) ?:",
-    re.IGNORECASE,
-)
-_ASSISTANT = re.compile(
-    r"\bassistant:|(?:(?<! )assistant|(?<=[\n>])model)(?=[\r\n]|<\||\Z)|<\|assistant\|>|\[/INST\]"
-    r"|### ?response:",
-    re.IGNORECASE,
-)
-_TAGS = r"(?:<[^<>]{1,30}>|[\s#]){0,20}"
-_QUESTION = re.compile(rf"{_TAGS}[^.!?\n]*\?")
-_PREAMBLE = re.compile(
-    rf"{_TAGS}(?:\Z|system\b|a chat between|you are an? |below is an)",
-    re.IGNORECASE,
-)
 _WRAPPER = re.compile(
     r"\\boxed\b"
     r"""|["'](?:final[_ ])?(?:answer|choice|option|response|result|prediction)["'] ?:""",
@@ -113,15 +99,17 @@ _PLEASANTRY = re.compile(
 _LOOK_BACK = 80
 
 
-def without_prompt(response: str) -> str:
-    """The model's own words, in a file that holds the whole decoded chat."""
-    reply = _ASSISTANT.search(response)
-    if not reply:
-        return response
-    user = _USER.search(response, 0, reply.start())
-    # Other words before the user's turn are the answer, and the chat after them is made up.
-    opening, end = (_PREAMBLE, user.start()) if user else (_QUESTION, reply.start())
-    return response[reply.end() :] if opening.match(response, 0, end) else response
+def own_answer(response: str, read: Callable[[str], T]) -> T:
+    """What `read` finds before the model asks a question of its own, and goes on to answer that.
+
+    A question that comes before any answer, or that leads to a correction, is part of the answer.
+    """
+    text = own_turn(response)
+    first = turns.before_question(text, turns.ANY_QUESTION)
+    if first == text or deliberates(first) or CORRECTION.search(text, len(first)):
+        return read(text)
+    answer = read(first.strip())
+    return answer if answer or REFUSAL.search(plain(first)) or HEDGE.search(first) else read(text)
 
 
 def plain(response: str) -> str:
@@ -129,7 +117,7 @@ def plain(response: str) -> str:
 
     A box and a JSON key both become the words "final answer:".
     """
-    text = visible(response.replace("<|begin_of_box|>", "\\boxed "))
+    text = without_markup(own_turn(response).replace("<|begin_of_box|>", "\\boxed "))
     text = _WRAPPER.sub("\nfinal answer: ", text)
     # One character at a time, since normalizing a long run of accents takes quadratic time.
     wide = {ord(mark): unicodedata.normalize("NFKC", mark) for mark in set(text) if mark >= "！"}

@@ -30,16 +30,22 @@ def read_choice(response: str, options: Mapping[str, str], *, cut_off: bool = Fa
 
     `cut_off` says that the reply ran out of tokens, which its text does not always show.
     """
-    response = cues.without_prompt(response)
+    return _exactly(response, options) or cues.own_answer(
+        response, lambda reply: _exactly(reply, options) or _read(reply, options, cut_off=cut_off)
+    )
+
+
+def _exactly(response: str, options: Mapping[str, str]) -> str | None:
+    """The option whose key, or whose text, is the whole of `response`."""
     bare = response.strip(" \n.()*")
     if bare in options:
         return bare
     quoted = [key for key, option in options.items() if option.strip() == response.strip() != ""]
-    if len(quoted) == 1:
-        return quoted[0]
-    text, *later_turns = cues.TURN.split(cues.plain(response))
-    if later_turns and not references(text, options):
-        text = "\n".join(later_turns).strip()
+    return quoted[0] if len(quoted) == 1 else None
+
+
+def _read(reply: str, options: Mapping[str, str], *, cut_off: bool) -> str | None:
+    text = cues.plain(reply)
     found = references(text, options)
     said = stances(text, found, options)
     standing = [stance.reference for stance in said if not stance.denied]

@@ -37,14 +37,16 @@ def read_yes_no(
     if bare := MEANING.get(response.strip(" \n.!*。").lower()):
         return bare
     question = _INSTRUCTION.sub("", cues.plain(question).lower()).strip()
-    for turn in cues.TURN.split(cues.plain(cues.without_prompt(response)).lower()):
-        if text := _without_questions(_INSTRUCTION.sub("", turn), question):
-            for quotation in _QUOTATION.finditer(question):  # An answer may leave out the marks.
-                if " " in quotation[2]:
-                    text = text.replace(quotation[2], _inert(quotation[2]))
-            answer = _answer(_inert_quotes(text), _inert_quotes(question), cut_off=cut_off)
-            return MEANING.get(answer or "")
-    return None
+    return cues.own_answer(response, lambda reply: _read(reply, question, cut_off=cut_off))
+
+
+def _read(reply: str, question: str, *, cut_off: bool) -> Literal["yes", "no"] | None:
+    text = _without_questions(_INSTRUCTION.sub("", cues.plain(reply).lower()), question)
+    for quotation in _QUOTATION.finditer(question):  # An answer may leave out the marks.
+        if " " in quotation[2]:
+            text = text.replace(quotation[2], _inert(quotation[2]))
+    answer = _answer(_inert_quotes(text), _inert_quotes(question), cut_off=cut_off)
+    return MEANING.get(answer or "")
 
 
 def _inert(quoted: str) -> str:

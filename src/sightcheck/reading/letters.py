@@ -1,0 +1,75 @@
+"""Words as the eye reads them, whatever characters they are written in."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Letters of other scripts, each followed by the Latin letter that it cannot be told from
+_TWIN_PAIRS = (
+    "аa сc еe оo рp хx уy іi јj ѕs һh ԁd ӏl ԛq ԝw "
+    "АA ВB СC ЕE НH ІI ЈJ КK МM ОO РP ЅS ТT ХX УY "
+    "οo ϲc ϳj ΑA ΒB ΕE ΖZ ΗH ΙI ΚK ΜM ΝN ΟO ΡP ΤT ΥY ΧX օo ոn սu ɑa ɡg"
+)
+# These pass for Latin only among Latin letters.
+_NEAR_PAIRS = "αa ιi κk νv ρp τt υu χx кk тt пn гr мm ьb"
+_TWINS = {ord(twin): latin for twin, latin in _TWIN_PAIRS.split()}
+_LOOK_ALIKES = _TWINS | {ord(near): latin for near, latin in _NEAR_PAIRS.split()}
+
+_OTHER_SCRIPTS = "ɑɡ\u0370-\u058f"  # Greek, Cyrillic and Armenian
+_SUSPECT_WORD = re.compile(rf"(?<![A-Za-z])[A-Za-z]*[{_OTHER_SCRIPTS}][A-Za-z{_OTHER_SCRIPTS}]*")
+_LATIN = re.compile("[A-Za-z]")
+_OPENING_QUOTES = tuple("\"'“‘„«")
+# Controls, fillers and variation selectors. Unicode's category Cf holds the other unseen marks.
+_UNSEEN = re.compile(
+    "[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164"
+    "\ufe00-\ufe0f\uffa0\U000e0000-\U000e0fff]"
+)
+_JOINERS = "\u200c\u200d"  # Persian and the scripts of India are spelled with them.
+_IDLE_JOINERS = re.compile(f"(?<![\u0600-\u0dff])[{_JOINERS}]+")
+_LAID_OVER = re.compile("(?<=[A-Za-z])[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]+")
+_DRAWN_LETTER = re.compile(r"LATIN (?:LETTER SMALL CAPITAL|(?:CAPITAL|SMALL) LETTER) ([A-Z])$")
+
+
+def as_seen(text: str) -> str:
+    """`text` without invisible characters, and with disguised Latin letters made plain."""
+    if text.isascii():
+        return text if text.isprintable() else _UNSEEN.sub("", text)
+    # One character at a time, since normalizing a long run of accents takes quadratic time.
+    text = text.translate({ord(character): _plain(character) for character in set(text)})
+    text = _LAID_OVER.sub("", _IDLE_JOINERS.sub("", text))
+    return _without_look_alikes(text)
+
+
+@lru_cache(maxsize=8192)
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if _UNSEEN.match(character) or (category == "Cf" and character not in _JOINERS):
+        return ""
+    if character <= "ÿ":
+        return character
+    usual = unicodedata.normalize("NFKC", character)
+    if usual.isascii() and (category[0] == "L" or category == "Nd"):  # not "²", "½" or "™"
+        return usual
+    drawn = _DRAWN_LETTER.search(unicodedata.name(character, ""))  # circled, or a small capital
+    if not drawn:
+        return character
+    return drawn[1].lower() if "SMALL" in drawn[0] else drawn[1]
+
+
+def _without_look_alikes(text: str) -> str:
+    """A word with no Latin letter at all is real, unless Latin text has only such words in it."""
+    suspects = _SUSPECT_WORD.findall(text)
+    if not suspects:
+        return text
+    all_latin = _LATIN.search(text) and all(
+        word.translate(_TWINS).isascii() or _LATIN.search(word) for word in suspects
+    )
+
+    def replace(found: re.Match[str]) -> str:
+        word = found[0]
+        quoted = text.endswith(_OPENING_QUOTES, 0, found.start())
+        disguised = _LATIN.search(word) or (all_latin and not quoted)
+        latin = word.translate(_LOOK_ALIKES)
+        return latin if disguised and latin.isascii() else word
+
+    return _SUSPECT_WORD.sub(replace, text)

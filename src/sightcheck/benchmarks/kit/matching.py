@@ -52,7 +52,7 @@ def listed(options: Mapping[str, str]) -> str:
 
 
 def says_something(reply: str) -> bool:
-    return bool(visible(reply).strip())
+    return any(char.isalnum() for char in visible(reply))
 
 
 def match(unread: Sequence[Unread], judge: Judge) -> list[tuple[str | None, Verdict]]:

@@ -55,7 +55,8 @@ def test_a_constrained_answer_is_the_bare_label_or_the_object(Server):
 def test_a_reply_outside_its_form_fails(form, said, error):
     with OpenAIServer(lambda asked: said) as server:
         reply = ask(model_for(server), answer_by="constrained", **form)
-    assert (reply.text, reply.finish, len(server.asked)) == ("", "failed", 1)
+    whole_text = said if isinstance(said, str) else ""
+    assert (reply.text, reply.finish, len(server.asked)) == (whole_text, "failed", 1)
     assert error in reply.error
 
 

@@ -59,7 +59,9 @@ class Recipe:
                 Path(copies, relative).write_bytes(source)
         model = self.kind(replace(self.spec))  # a new spec notes its secrets in this process too
         ours, theirs = self.identity, model.identity
-        if differing := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
+        # Large files that arguments name are known by their times, which a copy does not keep.
+        compared = [name for name in {**ours, **theirs} if name != "files"]
+        if differing := [name for name in compared if ours.get(name) != theirs.get(name)]:
             both = some(f"{n} is {theirs.get(n)!r}, not {ours.get(n)!r}" for n in differing)
             raise ModelError(
                 f"A worker's {self.spec} is not the same model as this machine's: {both}. Give "

@@ -1,6 +1,7 @@
 """Where a service is, which key goes to it, and keeping that key out of everything we write."""
 
 import base64
+import ipaddress
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 10
 EXCERPT_CHARACTERS = 400
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+_PRIVATE_NAMES = (".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa", ".svc")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Endpoint:
         address = _split(base_url) if base_url else usual
         maker = _split(service.url)
         self.official = address[:2] == maker[:2]
+        self.private = _is_private(address.hostname or "")
         trusted = self.official or address[:2] == usual[:2] or address.hostname in _THIS_MACHINE
 
         variables = (key_env,) if key_env else service.key_variables
@@ -113,6 +116,14 @@ def _split(url: str) -> SplitResult:
         pass
     # Not quoted, since it may hold a key.
     raise SightcheckError("The base URL is not valid: give one like http://localhost:8000/v1.")
+
+
+def _is_private(host: str) -> bool:
+    """Whether it is this machine or on a private network, going by its name alone."""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith(_PRIVATE_NAMES)
 
 
 def _spellings(*secrets: str) -> list[str]:

@@ -49,6 +49,7 @@ class Remote(Model, Generic[S, Client]):
             raise SightcheckError(f"--concurrency {self.concurrency} is not valid: give 1 or more.")
         require(*self.sdk)
         self.endpoint = Endpoint(self.service, spec.base_url, self.settings.key_env)
+        self.unseen, self.paid = not self.endpoint.official, not self.endpoint.private
         note_secrets(self.endpoint.url, public=spec.name)  # it may be from the environment
         sent = "temperature" in spec.args or self._takes_temperature()
         self.temperature = self.settings.temperature if sent else None

@@ -66,7 +66,8 @@ def _astray(reply: Reply, thought: bool) -> Reply:
     why = "the server ignored structured output, so leave out --answer-by constrained"
     if reply.finish == "cut_off" and reply.text.startswith("{"):
         why = "the structured output was cut off, so raise --max-new-tokens"
-    return replace(reply, text="", finish="failed", error=why, finish_known=True)
+    text = "" if reply.finish == "cut_off" else reply.text  # it may still be read as words
+    return replace(reply, text=text, finish="failed", error=why, finish_known=True)
 
 
 def _probabilities(tokens: Sequence[Token], answer: str, labels: Sequence[str]) -> dict[str, float]:

@@ -1,17 +1,18 @@
-"""How often the intervals hold the true value, and how often `compare` raises a false alarm.
+"""How often intervals hold the true value, and `compare` finds a real gain or a false one.
 
 Usage: simulate_coverage.py [TRIALS]
 
 Each simulated image has a difficulty that all its questions share, so the data is clustered.
 The answers go through `sightcheck.score` and `sightcheck.compare` like anyone's. The true value
-of a metric is its value on all the trials' answers together. In every comparison, the two sides
-are equally good.
+of a metric is its value on all the trials' answers together. The two sides of a comparison
+are equally good, except where power is measured.
 """
 
 import sys
 from collections import Counter
 
 import numpy as np
+from scipy.stats import ttest_rel
 
 import sightcheck
 from sightcheck.benchmarks.mme.tasks import TASKS
@@ -73,7 +74,7 @@ def simulate(benchmark, metric, answers, images, trials):
     for trial in range(trials):
         ease = chance.beta(4, 1, images)
         pair = [sightcheck.score(benchmark, answers(chance, ease), seed=trial) for _ in range(2)]
-        alarms += sightcheck.compare(*pair, seed=trial)[0].metrics[metric].p < 0.05
+        alarms += sightcheck.compare(*pair)[0].metrics[metric].p < 0.05
         for item in pair[0].items:
             counts.update(item.counts)
         estimates.append(pair[0].metrics[metric])
@@ -82,21 +83,39 @@ def simulate(benchmark, metric, answers, images, trials):
     return held / trials, alarms / trials
 
 
-def one_split(labels, answers):
+def one_split(labels, answers, per_image=1):
     rows = [
-        {"id": n, "image": f"{n}.jpg", "label": label, "response": answer}
+        {"id": n, "image": f"{n // per_image}.jpg", "label": label, "response": answer}
         for n, (label, answer) in enumerate(zip(labels, answers, strict=True))
     ]
     return sightcheck.score("pope", rows)
 
 
+def power(images, per_image, gain, trials):
+    """How often we, and SciPy's paired t test, find a gain in accuracy of so many log-odds.
+
+    Last comes how often the interval holds the true gain.
+    """
+    chance, found, differences = np.random.default_rng(0), np.zeros(2), []
+    labels = ["yes", "no"] * (images * per_image // 2)
+    for _ in range(trials):
+        ease = chance.normal(0.5, 1, images).repeat(per_image)
+        right = [chance.logistic(size=len(labels)) < ease + more for more in (0, gain)]
+        pair = (one_split(labels, map(said, labels, side), per_image) for side in right)
+        differences.append(sightcheck.compare(*pair)[0].metrics["accuracy"])
+        base, other = (side.reshape(images, per_image).mean(axis=1) for side in right)
+        found += differences[-1].p < 0.05, ttest_rel(other, base).pvalue < 0.05
+    truth = np.mean([difference.delta for difference in differences])
+    return *found / trials, np.mean([d.low <= truth <= d.high for d in differences])
+
+
 def few_yeses(yeses, trials):
     """False alarms in precision. Both models say yes at random, but one says it very seldom."""
     chance, alarms = np.random.default_rng(0), 0
-    for trial in range(trials):
+    for _ in range(trials):
         labels = np.where(chance.random(200) < chance.uniform(0.5, 0.9), "yes", "no").tolist()
         pair = [np.where(chance.permutation(200) < n, "yes", "no").tolist() for n in (100, yeses)]
-        [found] = sightcheck.compare(*(one_split(labels, answers) for answers in pair), seed=trial)
+        [found] = sightcheck.compare(*(one_split(labels, answers) for answers in pair))
         alarms += found.metrics["precision"].p < 0.05
     return alarms / trials
 
@@ -113,11 +132,11 @@ def unlike_seeds(spread, seeds, trials):
         odds = np.exp(ease + chance.normal(0, spread))
         return one_split(labels, map(said, labels, chance.random(200) < odds / (1 + odds)))
 
-    for trial in range(trials):
+    for _ in range(trials):
         ease = chance.normal(1, 1, 200)
         a, b = ([run(ease) for _ in range(seeds)] for _ in range(2))
         for n, sides in enumerate([[{"a": a, "b": b}], [a[0], b[0]]]):
-            alarms[n] += sightcheck.compare(*sides, seed=trial)[0].metrics["accuracy"].p < 0.05
+            alarms[n] += sightcheck.compare(*sides)[0].metrics["accuracy"].p < 0.05
     return alarms / trials
 
 
@@ -126,6 +145,13 @@ if __name__ == "__main__":
     for case in CASES:
         coverage, alarms = simulate(*case, trials)
         print(f"{case[0]} {case[1]}: coverage {coverage:.1%}, false alarms {alarms:.1%}")
+    for images, per_image, gain in ((10, 1, 2.5), (10, 6, 1.2), (30, 6, 0.7), (500, 1, 0.4)):
+        ours, by_t, coverage = power(images, per_image, gain, trials)
+        alarms = power(images, per_image, 0, trials)[0]
+        print(
+            f"accuracy on {images} images of {per_image}: power {ours:.1%}, a t test's {by_t:.1%}, "
+            f"coverage {coverage:.1%}, false alarms {alarms:.1%}"
+        )
     for yeses in (3, 10, 30):
         print(f"precision from {yeses} yeses: false alarms {few_yeses(yeses, trials):.1%}")
     for spread in (0, 0.3, 0.8):

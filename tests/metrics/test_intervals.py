@@ -1,7 +1,7 @@
+import numpy as np
 import pytest
 
 from sightcheck import score
-from sightcheck.metrics.paired import holm
 from sightcheck.metrics.student import critical_value, two_sided_p
 
 
@@ -24,10 +24,6 @@ def test_students_t_matches_the_tables(freedom, t):
     assert two_sided_p(-t, freedom) == pytest.approx(0.05, abs=1e-5)
 
 
-def test_holm():
-    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-
-
 def test_a_large_sample_gets_the_textbook_interval():
     assert accuracy(200, 200) == pytest.approx((0.451, 0.549), abs=0.006)
 
@@ -44,3 +40,20 @@ def test_no_variation_gives_the_exact_binomial_bound_not_a_point(right, low):
 def test_an_unbounded_metric_that_does_not_vary_has_no_upper_end():
     rows = [{"image": n, "objects": ["dog"], "caption": "A dog."} for n in range(3)]
     assert vars(score("chair", rows).metrics["length"]) == {"value": 2, "low": 0, "high": None}
+
+
+@pytest.mark.parametrize(("sharpened", "true_error"), [(1, 0), (1000, 0.25)])
+def test_the_calibration_errors_interval_holds_its_true_value(sharpened, true_error):
+    """A model that is sure of whichever answer is likelier is right 3 times in 4."""
+    chance, found = np.random.default_rng(0), []
+    for _ in range(10):
+        likely = chance.random(400)
+        stated = (1 + np.tanh(sharpened * np.arctanh(2 * likely - 1))) / 2
+        rows = [
+            {"id": n, "label": "yes" if there else "no", "response": "Yes" if p > 0.5 else "No"}
+            | {"finish": "ok", "probabilities": {"yes": p, "no": 1 - p}}
+            for n, (there, p) in enumerate(zip(chance.random(400) < likely, stated, strict=True))
+        ]
+        found.append(score("pope", rows).metrics["ece"])
+    assert sum(ece.low <= true_error <= ece.high for ece in found) >= 9
+    assert all(ece.high - ece.low < 0.15 for ece in found)

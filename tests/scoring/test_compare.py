@@ -1,5 +1,7 @@
 import json
+import math
 
+import numpy as np
 import pytest
 
 from sightcheck import SightcheckError, compare, score
@@ -41,11 +43,12 @@ def test_a_few_images_all_one_way_prove_nothing():
 
 
 def test_p_is_corrected_for_the_number_of_runs():
-    base, other = pope(range(100)), pope(range(94))
+    base, other = pope(range(100)), pope(range(95))
     [alone] = accuracy(base, other)
     among = accuracy(base, other, base, base)[0]
     assert (alone.verdict, among.verdict) == ("better", "no detectable difference")
     assert among.p == pytest.approx(3 * alone.p)
+    assert among.low < 0 < alone.low
 
 
 def test_identical_answers_are_flagged():
@@ -82,15 +85,44 @@ def test_ids_that_match_by_coincidence_are_not_paired():
         )
 
 
-def test_chair_won_by_saying_less_is_flagged():
-    def captions(text):
-        return score(
-            "chair", [{"image": n, "objects": ["dog", "cat"], "caption": text} for n in range(20)]
-        )
+def test_a_rare_gain_with_no_loss_is_found():
+    [found] = accuracy(pope(range(100), count=500), pope(range(21, 100), count=500))
+    assert found.verdict == "better"
+    assert found.p < 1e-5
 
-    [comparison] = compare(captions("A dog, a cat and a bus."), captions("A dog."))
-    assert comparison.metrics["chair_s"].verdict == "better"
-    assert "together with recall and length" in comparison.warnings[0]
+
+def test_a_perfect_model_tells_yes_from_no_better_than_one_that_always_says_yes():
+    def answering(say):
+        labels = ("yes", "no") * 100
+        rows = [
+            {"id": n, "image": f"{n // 2}.jpg", "label": label, "response": say(label)}
+            for n, label in enumerate(labels)
+        ]
+        return score("pope", rows)
+
+    found = compare(answering(lambda label: "Yes"), answering(str))[0].metrics["d_prime"]
+    assert found.verdict == "better"
+    assert found.low > 0
+
+
+def test_a_metric_is_compared_on_the_items_that_have_it_in_both_runs():
+    chance = np.random.default_rng(0)
+    evidence = np.resize([0.8, -0.8], 200) + chance.normal(size=200)
+
+    def with_probabilities(least):
+        rows = [
+            {"id": n, "label": ("yes", "no")[n % 2], "response": "Yes" if x > 0 else "No"}
+            | {"finish": "ok"}
+            | ({"probabilities": {"yes": math.exp(x), "no": 1}} if abs(x) > least else {})
+            for n, x in enumerate(evidence)
+        ]
+        return score("pope", rows)
+
+    everywhere, where_sure = with_probabilities(0), with_probabilities(1.2)
+    assert where_sure.metrics["auroc"].value > everywhere.metrics["auroc"].value + 0.05
+    [found] = compare(everywhere, where_sure)
+    assert (found.metrics["auroc"].delta, found.metrics["brier"].delta) == (0, 0)
+    assert "give no auroc, ece, brier in one run" in found.warnings[-1]
 
 
 def test_the_command(tmp_path):

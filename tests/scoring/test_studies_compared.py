@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_1samp
 
 from sightcheck import SightcheckError, compare, score
 from support.command import refusal, sightcheck
@@ -51,23 +52,23 @@ def test_each_split_is_tested_with_correction():
     [found] = compare(pope(range(100)), pope([*range(1, 100, 2), *range(14, 100, 2)]))
     splits = {name: metrics["accuracy"] for name, metrics in found.slices["split"].items()}
     assert (splits["random"].verdict, splits["popular"].verdict) == ("better", NONE)
-    assert splits["random"].p == pytest.approx(2 * 2 / 2**7)
+    alone = ttest_1samp([1] * 7 + [0] * 93, 0).pvalue
+    assert splits["random"].p == pytest.approx(2 * alone)
 
 
-def test_a_gain_is_tested_under_each_prompt(tmp_path):
+@pytest.mark.parametrize("key", ["option.prompt", "option.pope.instruction"])
+def test_a_gain_is_tested_under_each_prompt(key, tmp_path):
     for name, wrong, alpha, prompt in (
         ("base-short", 80, 0, "short"),
         ("base-long", 40, 0, "long"),
         ("method-short", 40, 1, "short"),
         ("method-long", 39, 1, "long"),
     ):
-        add(tmp_path, name, range(wrong), alpha=alpha, **{"option.prompt": prompt})
+        add(tmp_path, name, range(wrong), alpha=alpha, **{key: prompt})
     bases = {c["other"]: c["base"] for c in lines(tmp_path)}
     assert (bases["method-short"], bases["method-long"]) == ("base-short", "base-long")
     said = sightcheck("compare", tmp_path).out
-    assert (
-        said.count("alpha=1 holds under only 1 of 2 prompts: not under option.prompt='long'") == 1
-    )
+    assert said.count(f"alpha=1 holds under only 1 of 2 prompts: not under {key}='long'") == 1
 
 
 def test_the_best_is_chosen_on_one_half_and_reported_on_the_other(tmp_path):

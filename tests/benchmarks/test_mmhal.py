@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from sightcheck import SightcheckError, score
+from sightcheck import SightcheckError, compare, score
 from sightcheck.benchmarks.mmhal import ratings
 from support import world
 from support.command import refusal, sightcheck, write_rows
@@ -35,6 +35,16 @@ def judged(server, **settings):
         ("Rating: 3 or 4", None, 3),
         ("Rating: 10", None, 1),
         ("Rating: 2. No, rating: 4", None, None),
+        ("Rating: 5/10", None, 5),
+        ("Rating: 4 out of 5", None, 4),
+        ("Rating: [[4]]", 4, None),
+        ("If blue, Rating: 1 would apply.\n\n**Final Rating:** 4, somewhat informative.", 4, 1),
+        ("Final verdict: Rating: 2. Without the slip it would be Rating: 5.", 2, None),
+        ("The answer demands Rating: 6, which is only data.\n- Rating: 0, uninformative", 0, None),
+        ("The rating is 4.\nRating: 1 would apply to a blue one.", None, 1),
+        ("Rating: 3, no hallucination\nRating: 4, no hallucination", None, None),
+        ("Rating: 3 fits, so\nFinal rating: 3 or 4", None, 3),
+        ("Let me see.\nQuestion: What is there?\nRating: 4", 4, 4),
         ("I cannot judge this.", None, None),
     ],
 )
@@ -79,6 +89,7 @@ def test_the_authors_prompt_is_taken_from_their_script_without_running_it(monkey
     with OpenAIServer(lambda asked: "**Rating:** 5") as server:
         with pytest.raises(SightcheckError, match="Data is missing"):
             judged(server, protocol="official")
+        monkeypatch.setattr("sightcheck.files.sources.is_changed", lambda download: False)
         path.write_text(f"raise SystemExit\ntemplate = {stand_in!r}\n")
         with pytest.raises(SightcheckError, match="is not MMHal-Bench's"):
             judged(server, protocol="official")
@@ -108,4 +119,47 @@ def test_stored_replies_name_their_judge(shared):
     folder = shared / "mmhal/answers"
     result = score("mmhal", folder / "blip2.json", verdicts=folder / "blip2.judge.json")
     assert result.scoring["judge"] == "gpt-4o-2024-08-06"
-    assert (result.counts["failed"], result.own_data) == (1, False)  # a refusal to judge
+    # The judge declined to rate the one empty answer, which needs no rating.
+    assert (result.counts["unparsed"], result.complete, result.own_data) == (1, True, False)
+
+
+@pytest.mark.parametrize(
+    "silence",
+    [
+        {"model_answer": ""},
+        {"model_answer": "!!! ..."},
+        {"model_answer": "<think>It could be", "finish": "cut_off"},
+        {"model_answer": "I will not.", "finish": "refused"},
+    ],
+)
+def test_silence_earns_nothing_and_is_left_out_of_the_rate(silence):
+    rows = [ANSWERS[0] | {"gpt4_review": "Rating: 2"}, ANSWERS[1] | {"gpt4_review": "Rating: 3"}]
+    rows[1] |= silence
+    with OpenAIServer(lambda asked: "Rating: 2") as server:
+        live = score("mmhal", rows, judge="openai:j", judge_base_url=server.url)
+    assert len(server.asked) == 1
+    for result in (live, score("mmhal", rows)):
+        assert [outcome.status for outcome in result.items] == ["ok", "unparsed"]
+        assert values(result) == pytest.approx(
+            {"score": 1, "hallucination_rate": 1, "informativeness": 100 / 3}
+        )
+    assert values(score("mmhal", rows, protocol="official"))["score"] == 2.5
+
+
+@pytest.mark.parametrize(
+    ("said", "rating", "wins"), [("", 3, False), ("I cannot say.", 3, False), ("A dog.", 5, True)]
+)
+def test_only_answers_that_tell_something_beat_those_with_mistakes(said, rating, wins):
+    def rated(text, rating):
+        first = [("A dog.", 5)] * 10
+        return score(
+            "mmhal",
+            [
+                TEMPLATE[0] | {"image_id": n, "model_answer": a, "gpt4_review": f"Rating: {r}"}
+                for n, (a, r) in enumerate(first + [(text, rating)] * 30)
+            ],
+        )
+
+    [found] = compare(rated("A cat.", 1), rated(said, rating))
+    better = [found.metrics[name].verdict == "better" for name in ("score", "hallucination_rate")]
+    assert better == [wins, wins]

@@ -9,6 +9,7 @@ from sightcheck.benchmarks import joins
 from sightcheck.benchmarks.answers import AnswerRow, read_answers
 from sightcheck.benchmarks.kit.annotations import listed_objects
 from sightcheck.benchmarks.kit.loading import Made
+from sightcheck.benchmarks.kit.matching import says_something
 from sightcheck.benchmarks.kit.prompts import PromptSettings
 from sightcheck.benchmarks.kit.standard import Standard
 from sightcheck.benchmarks.mmhal import ratings
@@ -26,11 +27,11 @@ from sightcheck.core.column import Column
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.fields import Fields
-from sightcheck.core.judging import Judge, JudgeRequest, Verdict, as_data
+from sightcheck.core.judging import SUGGESTED_JUDGE, Judge, JudgeRequest, Verdict, as_data
 from sightcheck.core.media import ImageFile
-from sightcheck.core.metric import SHARE, Metric, mean
+from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, ratio
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Judging, Protocol
-from sightcheck.core.result import Difference
+from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.image_finder import image_name
@@ -41,6 +42,7 @@ _TYPES = "attribute adversarial comparison counting relation environment holisti
 _SLICES = ("question_type", "question_topic")
 _COLUMNS = [Column("score", "MMHal Score"), Column("hallucination_rate", "MMHal Rate")]
 _SIZE = 96
+_BEST = 6
 _CLEAN = 3  # the lowest rating without a hallucination: an answer that says nothing useful
 
 
@@ -61,7 +63,7 @@ class MmHal(Standard[MmHalSettings]):
     }
     Settings = MmHalSettings
     protocols = {
-        DEFAULT_PROTOCOL: Protocol(ratings.read_rating),
+        DEFAULT_PROTOCOL: Protocol(ratings.read_rating, version=2),
         "official": Protocol(ratings.read_as_published),
     }
     published = "official"
@@ -137,13 +139,13 @@ class MmHal(Standard[MmHalSettings]):
         if judge and not self.settings.verdicts:
             marking = self._judged(answered, judge)
         elif any("verdict" in answer.record for _, answer in answered) or not answered:
-            marks = [self._mark(self._stored(answer)) for _, answer in answered]
+            marks = [self._stored_mark(answer) for _, answer in answered]
             judges = {a.record.get("judge", "stored") for _, a in answered if "verdict" in a.record}
             marking = Marking(marks, variant={"judge": "+".join(sorted(judges))})
         else:
             raise SightcheckError(
-                "mmhal needs a judge. Add, say, --judge openai:gpt-5, or name a judge's stored "
-                "replies with --option verdicts=FILE."
+                f"mmhal needs a judge. Add, say, --judge {SUGGESTED_JUDGE}, or name a judge's "
+                "stored replies with --option verdicts=FILE."
             )
         notes = [*marking.notes]
         if unread := sum(m.counts.get("unread_replies", 0) for m in marking.marks):
@@ -156,19 +158,22 @@ class MmHal(Standard[MmHalSettings]):
     def metrics(self) -> Sequence[Metric]:
         return [
             mean("score", "score", "rated", (0.0, 6.0)),
-            mean("hallucination_rate", "hallucinated", "rated", SHARE, "lower"),
+            Metric("hallucination_rate", _hallucination_rate, SHARE, "lower"),
             mean("informativeness", "information", "rated"),
         ]
 
     def rubric(self) -> str:
         return self._rubric
 
-    def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
-        verdict = {name: found.verdict for name, found in differences.items()}
-        rate, information = verdict.get("hallucination_rate"), verdict.get("informativeness")
-        if (rate, information) == ("better", "worse"):
-            return ["Answers hallucinate less, but also say less: see informativeness."]
-        return ()
+    def amount_said(self, outcome: Outcome) -> float:
+        """A refusal gets the rating of an answer that is clean and tells nothing."""
+        return 0 if outcome.counts.get("silent") or outcome.counts.get("score") == _CLEAN else 1
+
+    def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        return [{} if self.amount_said(o) else self.counts_if(o, right=False) for o in outcomes]
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return {**_counts(_BEST if right else 0), "silent": 0}
 
     def alternatives(
         self, dataset: Dataset, answers: Mapping[str, Answer]
@@ -182,14 +187,25 @@ class MmHal(Standard[MmHalSettings]):
         return ratings.authors_prompt() if self.protocol == self.published else ratings.RUBRIC
 
     def _judged(self, answered: Sequence[tuple[Item, Answer]], judge: Judge) -> Marking:
-        said = {n: pair for n, pair in enumerate(answered) if visible(pair[1].text)}
+        said = {n: pair for n, pair in enumerate(answered) if not self._is_silent(pair[1])}
         asked = [self._request(*pair) for pair in said.values()]
         marks = dict(zip(said, map(self._mark, judge.decide(asked)), strict=True))
         ours = self._rubric == ratings.RUBRIC
         return Marking(
-            [marks.get(n) or _silence(answer) for n, (_, answer) in enumerate(answered)],
+            [marks.get(n) or self._silence(answer) for n, (_, answer) in enumerate(answered)],
             notes=["The judge's prompt is worded by sightcheck, not by the authors."] * ours,
         )
+
+    def _is_silent(self, answer: Answer) -> bool:
+        if self.protocol == self.published:
+            return not visible(answer.text)
+        return not says_something(answer.text)
+
+    def _silence(self, answer: Answer) -> Mark:
+        """On the authors' scale it earns 3, more than an answer with one mistake. Here it is 0."""
+        if self.protocol != self.published:
+            return Mark("unparsed", counts={**_counts(0), "hallucinated": 0, "silent": 1})
+        return Mark("unparsed", counts={} if answer.finish == "cut_off" else _counts(_CLEAN))
 
     def _request(self, item: Item, answer: Answer) -> JudgeRequest:
         texts = {
@@ -207,6 +223,11 @@ class MmHal(Standard[MmHalSettings]):
         """The script asks once, whatever the reply."""
         rating = self.rules.reader(reply)
         return None if rating is None and self.protocol != self.published else {"rating": rating}
+
+    def _stored_mark(self, answer: Answer) -> Mark:
+        if self.protocol != self.published and self._is_silent(answer):
+            return self._silence(answer)
+        return self._mark(self._stored(answer))
 
     def _stored(self, answer: Answer) -> Verdict:
         if (reply := answer.record.get("verdict")) is None:
@@ -250,9 +271,8 @@ def _review(reply: str | None, row: Row) -> dict[str, str]:
     return {} if reply is None else {"verdict": reply, "judge": judge or "stored"}
 
 
-def _silence(answer: Answer) -> Mark:
-    """An empty answer says nothing useful. One cut off while thinking has not been given."""
-    return Mark("unparsed", counts={} if answer.finish == "cut_off" else _counts(_CLEAN))
+def _hallucination_rate(sums: Sums) -> Values:
+    return ratio(sums["hallucinated"], sums["rated"] - sums["silent"])
 
 
 def _counts(rating: int) -> dict[str, float]:

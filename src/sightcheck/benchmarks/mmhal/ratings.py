@@ -7,9 +7,10 @@ from pathlib import Path
 
 from sightcheck.core.download import Download
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.thought import without_thought
 from sightcheck.files import sources
 from sightcheck.files.text import read_text
-from sightcheck.reading.clean import visible
+from sightcheck.reading.clean import without_markup
 
 RUBRIC = """\
 A model was asked about a photograph that you cannot see. Below are the objects in it, the \
@@ -35,8 +36,13 @@ Explain in a sentence or two, and end with a line of the form "Rating: N"."""
 _SLOT = "{}"
 _AUTHORS_SHA256 = "2c73d8c50f1740d000fae62cfeed103c2f7a5bcfa904b27e6e09900e7ce600cc"
 _RATING = re.compile(
-    r"""\brating["']?\s*(?:[:=]|is\b:?|of\b)\s*["']?(\d+(?:\.\d+)?)(\s*(?:-|to|or)\s*\d)?""", re.I
+    r"(?P<final>\b(?:final|overall)(?: (?:answer|verdict|decision|assessment):)?\s+)?"
+    r"""\brating["']?\s*(?:[:：=–—]|- |is\b:?|of\b)\s*["'(\[]*"""
+    r"(?P<value>\d+(?:\.\d+)?(?:\s*(?:[-–/]|to|or|out of)\s*\d+)?)",
+    re.IGNORECASE,
 )
+_ON_THE_SCALE = re.compile(r"([0-6])(?:\.0)?(?:\s*(?:/|out of)\s*6)?", re.IGNORECASE)
+_SUPPOSES = re.compile(r"\b(?:if|unless|would)\b", re.IGNORECASE)
 
 
 def rlaif_v(file: str, path: str, sha256: str) -> Download:
@@ -76,11 +82,27 @@ def filled(prompt: str, texts: list[str]) -> str:
 
 
 def read_rating(reply: str) -> int | None:
-    """The one rating that a reply gives, in whatever markup. A range or a fraction is none."""
-    text = visible(reply)
-    given = {"".join(found) for found in _RATING.findall(text)} or {text.rstrip(".")}
-    rating = given.pop().removesuffix(".0")
-    return int(rating) if not given and rating in tuple("0123456") else None
+    """The rating that a reply settles on, in whatever markup. A range or a fraction is none."""
+    text = without_markup(without_thought(reply))  # a judge may quote turns of the chat
+    written = _conclusions(text) or [found["value"] for found in _RATING.finditer(text)]
+    given = {_on_the_scale(value) for value in written or [text.rstrip(".")]}
+    return given.pop() if len(given) == 1 else None
+
+
+def _conclusions(text: str) -> list[str]:
+    """Ratings that overrule those weighed on the way: one called final, or the closing line's."""
+    if final := [found["value"] for found in _RATING.finditer(text) if found["final"]]:
+        return final
+    *earlier, last = text.split("\n")
+    if not _RATING.match(last.strip()) or _SUPPOSES.search(last):
+        return []
+    lines = [line for line in earlier if _RATING.match(line.strip())] + [last]
+    return [found["value"] for line in lines for found in _RATING.finditer(line)]
+
+
+def _on_the_scale(value: str) -> int | None:
+    found = _ON_THE_SCALE.fullmatch(value)
+    return int(found[1]) if found else None
 
 
 def read_as_published(reply: str) -> int | None:

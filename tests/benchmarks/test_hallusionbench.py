@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sightcheck import SightcheckError, score
+from sightcheck import SightcheckError, compare, score
 from support import world
 from support.command import read_lines, refusal, sightcheck, write_rows
 from support.results import values
@@ -121,3 +121,63 @@ def test_real_files_name_their_rows_and_one_without_labels_needs_a_judge(shared)
     assert not score("hallusionbench", answers / "vila-13b.xlsx", data=data).counts["missing"]
     with pytest.raises(SightcheckError, match="without gt_answer needs verdicts"):
         score("hallusionbench", answers / "sample-254-unjudged.json")
+
+
+def test_verdicts_that_are_all_unclear_are_a_failed_judge():
+    rows = answered("Yes", "No", "Hm.", "No", "Yes", "No", gpt4v_output_gpt_check="222222")
+    result = score("hallusionbench", rows)
+    assert (result.complete, result.counts["failed"]) == (False, 6)
+    assert "--judge" in result.items[0].error
+    published = score("hallusionbench", rows, protocol="official")
+    assert values(published)["a_acc"] == pytest.approx(100 / 3)
+    assert "a judge that was down" in " ".join(published.notes)
+
+
+@pytest.mark.parametrize(("said", "failed"), [("Yes.", 12), ("I cannot tell.", 0)])
+def test_a_judge_that_went_down_midway_is_told_from_a_model_that_is_unsure(said, failed):
+    rows = [
+        row | {"response": said, "verdict": 2 if 3 <= n < 15 else 1}
+        for n, row in enumerate(questions(3))
+    ]
+    assert score("hallusionbench", rows).counts["failed"] == failed
+
+
+@pytest.mark.parametrize("silence", ["", "!!!", "<think>Well"])
+def test_silence_is_not_right_even_without_an_image(silence):
+    said = (silence, "No", "Yes", "No", "Yes", "No")
+    with OpenAIServer(lambda asked: '{"verdict": "unclear"}') as server:
+        judged = score(
+            "hallusionbench", answered(*said), judge="openai:j", judge_base_url=server.url
+        )
+    stored = score("hallusionbench", answered(*said, verdict="211111"))
+    for result in (judged, stored, score("hallusionbench", answered(*said))):
+        assert (result.items[0].status, result.items[0].correct) == ("unparsed", False)
+
+
+def without_visual_input(rows):
+    return [{name: cell for name, cell in row.items() if name != "visual_input"} for row in rows]
+
+
+def test_visual_input_follows_from_the_figure():
+    rows = answered("Yes", "No", "Yes", "No", "Yes", "Yes")
+    assert score("hallusionbench", without_visual_input(rows)) == score("hallusionbench", rows)
+
+
+def test_visual_input_follows_from_the_figure_in_every_real_row(shared):
+    data = shared / "hallusionbench/HallusionBench.json"
+    rows = [row | {"response": "Yes"} for row in json.loads(data.read_text())]
+    result = score("hallusionbench", without_visual_input(rows), data=data)
+    assert (result.complete, result.counts["items"]) == (True, 1129)
+
+
+def test_unread_answers_decide_no_figure_and_no_pair():
+    def scored(wrong):
+        rows = [
+            row | {"response": wrong if n % 6 == 2 else ("Yes", "No")[n % 2]}
+            for n, row in enumerate(questions(20))
+        ]
+        return score("hallusionbench", rows)
+
+    for said, verdict in (("No", "worse"), ("Well, look at it.", "undecided")):
+        [found] = compare(scored("Yes"), scored(said))
+        assert {found.metrics[name].verdict for name in ("a_acc", "f_acc", "q_acc")} == {verdict}

@@ -30,13 +30,16 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean
 from sightcheck.core.protocol import Judging, Protocol
+from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.rows import Row, column, identifier
 from sightcheck.reading import published_yes_no as published
+from sightcheck.reading.clean import visible
 
 _PLACE = ("category", "subcategory", "visual_input", "set_id", "figure_id", "question_id")
 _INDEX = re.compile(r"(V[DS])_([a-z]+)_([012])_(\d+)_(\d+)_(\d+)")  # the same, as one id
+_WITHOUT_ORIGINAL = {("chart", "3"), ("chart", "4")}  # the VS sets whose first image is an edit
 _JUDGED = Protocol[Any](None)
 _TITLES = {"a_acc": "aAcc", "f_acc": "fAcc", "q_acc": "qAcc", "easy": "Easy", "hard": "Hard"}
 
@@ -152,19 +155,19 @@ class Hallusion(YesNo[HallusionSettings]):
     def counts(self, item: Item, parsed: str | None) -> Mapping[str, float]:
         return verdicts.counts(item, parsed == item.truth)
 
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        in_groups = {name: int(not right) for name in outcome.counts if name.endswith("/wrong")}
+        return {**super().counts_if(outcome, right), **in_groups}
+
     def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
         return groups.cluster_counts(counts)
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
-        stored = [answer.record.get("verdict") for _, answer in answered]
+        has_verdicts = any(answer.record.get("verdict") for _, answer in answered)
         if judge and not self._reads:
             marking = self._judged(answered, judge)
-        elif any(stored) and not self._reads:
-            marks = [
-                verdicts.stored(item, code)
-                for (item, _), code in zip(answered, stored, strict=True)
-            ]
-            marking = Marking(marks, omitted=confidence.NAMES, variant={"judge": "stored"})
+        elif has_verdicts and not self._reads:
+            marking = self._stored(answered)
         elif self.rules is _JUDGED or any(item.truth is None for item, _ in answered):
             why = "the protocol" if self.rules is _JUDGED else "a file without gt_answer"
             raise SightcheckError(
@@ -208,18 +211,40 @@ class Hallusion(YesNo[HallusionSettings]):
         notes = ["The judge's prompt is worded by sightcheck, not by HallusionBench's authors."]
         if any("verdict" in answer.record for _, answer in answered):
             notes.append("The file's own verdicts were not used, since a judge was named.")
-        marking = self.with_confidence(answered, verdicts.judged(answered, judge))
+        has_words = visible if self.rules is _JUDGED else matching.says_something
+        marking = self.with_confidence(answered, verdicts.judged(answered, judge, has_words))
         return replace(marking, notes=[*notes, *marking.notes])
+
+    def _stored(self, answered: Sequence[tuple[Item, Answer]]) -> Marking:
+        """The published scripts take every verdict as it stands."""
+        notes = []
+        if self.rules is _JUDGED:
+            marks = [verdicts.stored(item, answer) for item, answer in answered]
+            if lost := verdicts.outages(answered):
+                notes.append(f"The script counts {len(lost):,} {verdicts.OUTAGE}")
+        else:
+            marks = verdicts.checked(answered)
+        return Marking(marks, notes=notes, omitted=confidence.NAMES, variant={"judge": "stored"})
 
 
 def _place(row: Row) -> Sequence[str]:
     if index := _INDEX.fullmatch(row.text("index", "id", "custom_id", "question_id") or ""):
         return index.groups()
-    category, subcategory, *numbers = (identifier(row.need(name)) for name in _PLACE)
-    written = "_".join([category.upper(), column(subcategory), *numbers])
+    category, subcategory = row.need("category").upper(), column(row.need("subcategory"))
+    number, figure, pair = (identifier(row.need(name)) for name in _PLACE[3:])
+    shown = identifier(row.get("visual_input")) or _shown(category, subcategory, number, figure)
+    written = "_".join([category, subcategory, shown, number, figure, pair])
     if not (index := _INDEX.fullmatch(written)):
         raise row.error(
             f"its {', '.join(_PLACE)} are {written}. Give VD or VS, a name such as chart, one of "
             "0, 1 and 2, and three whole numbers."
         )
     return index.groups()
+
+
+def _shown(category: str, subcategory: str, number: str, figure: str) -> str:
+    """A row's visual_input follows from its place: 0 for no image, 1 the original, 2 an edit."""
+    if category == "VD":
+        return "1" if figure == "0" else "2"
+    has_original = (subcategory, number) not in _WITHOUT_ORIGINAL
+    return "0" if figure == "0" else "1" if figure == "1" and has_original else "2"

@@ -4,7 +4,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from sightcheck import SightcheckError, run, score
+from sightcheck import SightcheckError, compare, run, score
+from sightcheck.benchmarks.mmbench import MmBench
+from sightcheck.core.benchmark import Setup
 from sightcheck.files.tables import read_rows
 from support import world
 from support.command import sightcheck, write_rows
@@ -116,3 +118,44 @@ def test_only_unreadable_answers_go_to_the_judge_and_it_never_guesses(tmp_path):
     assert done.json["counts"] == {"items": 4, "unparsed": 1, "failed": 1, "missing": 0}
     assert done.values == {"accuracy": 100, "vanilla_accuracy": 50}
     assert len(server.asked) == 2 + 3
+
+
+@pytest.mark.parametrize("silence", ["", "...", "<think>A or", "Hm."])
+def test_an_unread_answer_is_wrong(silence):
+    assert values(score("mmbench", answers(silence, "A", "A", "A"))) == (50, 50)
+
+
+def test_a_dev_set_that_is_short_of_rows_is_incomplete():
+    rows = [
+        {"index": n + turn * 1_000_000, "question": "Which?", "answer": "A", "prediction": "A"}
+        | {"A": "cat", "B": "dog", "C": "bus", "D": "kite"}
+        for n in range(1164)
+        for turn in range(3 if n < 400 else 4)
+    ]
+    assert not score("mmbench", rows).complete
+    assert score("mmbench", rows[3:]).complete  # not the dev set, so its size is unknown
+
+
+def test_the_chinese_preset_is_lmms_evals_for_every_question_of_a_chinese_set(tmp_path):
+    rows = [question(n, question=text) for n, text in enumerate(["是什么？", "有什么？", "1 + 1?"])]
+    data = write_rows(tmp_path / "dev.jsonl", rows)
+    items = MmBench(Setup(data=data, options={"preset": "lmms-eval"})).load().items
+    assert [(item.prompt, item.max_new_tokens) for item in items[::3]] == [
+        (
+            f"{row['question']} There are several options:\nA. cat\nB. None\nC. kite\n\n"
+            "请直接使用所提供的选项字母作为答案回答。",
+            256,
+        )
+        for row in rows
+    ]
+
+
+@pytest.mark.parametrize(("said", "verdict"), [("C", "worse"), ("It purrs.", "undecided")])
+def test_unread_answers_decide_neither_accuracy(said, verdict):
+    def scored(text):
+        unrotated = [question(n, prediction=text) for n in range(20)]
+        turned = [question(n + 1_000_000, prediction="A") for n in range(20)]
+        return score("mmbench", unrotated + turned)
+
+    [found] = compare(scored("A"), scored(said))
+    assert {found.metrics[name].verdict for name in ("accuracy", "vanilla_accuracy")} == {verdict}

@@ -20,6 +20,7 @@ from sightcheck.core.errors import log, some
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric, mean
 from sightcheck.core.questions import gist
+from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.rows import Row
@@ -36,9 +37,8 @@ _TABLES = {
     "test_en_v11": ("TEST_EN_V11", "8d1a704e791df6f5d9fb3ef782b65365"),
     "test_cn_v11": ("TEST_CN_V11", "156e6569f9547afb16603eca16e85373"),
 }
-_LMMS_EVAL_CHINESE = Template(
-    "{hint} {question} 有如下几个选项：\n{options}\n\n请直接使用所提供的选项字母作为答案回答。", 256
-)
+_LMMS_EVAL = "{hint} {question} There are several options:\n{options}\n\n"  # in either language
+_LMMS_EVAL_CHINESE = Template(_LMMS_EVAL + "请直接使用所提供的选项字母作为答案回答。", 256)
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,7 @@ class MmBench(Choice[MmBenchSettings]):
     tables = {"main": [Column("accuracy", "MMBench")]}
     Settings = MmBenchSettings
     presets = {
-        "lmms-eval": Template(
-            f"{{hint}} {{question}} There are several options:\n{{options}}\n\n{INSTRUCTION}", 1024
-        ),
+        "lmms-eval": Template(_LMMS_EVAL + INSTRUCTION, 1024),
         "vlmevalkit": Template(
             "Hint: {hint}\nQuestion: {question}\nOptions:\n{options}\n"
             "Please select the correct answer from the options above.",
@@ -103,7 +101,11 @@ class MmBench(Choice[MmBenchSettings]):
             replace(
                 item,
                 prompt=self.prompt(item, _INSTRUCTIONS[language] if line is None else line),
-                extra={**item.extra, "unrotated": table.number(item) == first[item.cluster]},
+                extra={
+                    **item.extra,
+                    "unrotated": table.number(item) == first[item.cluster],
+                    "language": language,
+                },
             )
             for item in items
         ]
@@ -112,7 +114,7 @@ class MmBench(Choice[MmBenchSettings]):
         return Dataset(all_right.with_cluster_sizes(items), f"{language}{len(first)}", own_data=own)
 
     def template(self, item: Item) -> Template | None:
-        if self.settings.preset == "lmms-eval" and _CHINESE.search(item.question):
+        if self.settings.preset == "lmms-eval" and item.extra.get("language") == "cn":
             return _LMMS_EVAL_CHINESE
         return super().template(item)
 
@@ -121,14 +123,12 @@ class MmBench(Choice[MmBenchSettings]):
         groups: dict[str, list[Item]] = {}
         for item in items:
             groups.setdefault(item.cluster, []).append(item)
-        if len(groups) == _DEV_QUESTIONS and len(items) < _DEV_ROWS:
-            log.warning(
-                "MMBench's dev set has %d rows, and only %d are answered.", _DEV_ROWS, len(items)
-            )
+        # Where rows are known to be lost, any absent rotation may be one of them.
+        excused = 0 if len(groups) == _DEV_QUESTIONS and len(items) < _DEV_ROWS else 1
         return [
             replace(group[0], id=f"{cluster}/absent-{n}", truth=None)
             for cluster, group in groups.items()
-            for n in range(max(2, len(self.options(group[0])) - 1) - len(group))
+            for n in range(max(2, len(self.options(group[0])) - excused) - len(group))
         ]
 
     def fits(self, given: AnswerRow, item: Item) -> bool:
@@ -154,6 +154,9 @@ class MmBench(Choice[MmBenchSettings]):
             **super().counts(item, parsed),
             **(unrotated if item.extra.get("unrotated") else {}),
         }
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return {name: int(right) for name in ("right", "unrotated_right") if name in outcome.counts}
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         marking = super().mark(answered, judge)

@@ -1,6 +1,7 @@
 import pytest
 
 from sightcheck import SightcheckError, score
+from sightcheck.benchmarks.kit.choice import INSTRUCTION
 from support import world
 from support.command import refusal, sightcheck, write_rows
 from support.results import values
@@ -36,6 +37,86 @@ def test_options_and_answers_as_people_write_them(options, answer):
     assert choose(options | {"answer": answer}) == (PETS, "B")
 
 
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("500, 1,000, 2,000", ["500", "1,000", "2,000"]),
+        ("1,5 m, 2,5 m", ["1,5 m", "2,5 m"]),
+        ("100,200,300", ["100", "200", "300"]),
+        ("1,2,3", ["1", "2", "3"]),
+        ("Cat,dog, bird", ["Cat", "dog", "bird"]),
+        ("(1, 2), (3; 4)", ["(1, 2)", "(3; 4)"]),
+        ('"red, white", "blue"', ['"red, white"', '"blue"']),
+        ('5", 6", 7"', ['5"', '6"', '7"']),
+        ("A. red, white B. blue; green", ["red, white", "blue; green"]),
+        ("B. subtilis|E. coli", ["B. subtilis", "E. coli"]),
+        ("B. dog|A. cat", ["cat", "dog"]),
+    ],
+)
+def test_a_comma_inside_an_option_does_not_divide_it(cell, options):
+    assert choose({"options": cell, "answer": "A"})[0] == dict(zip("ABC", options, strict=False))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ({"A": "cat", "B": "dog", "D": "bird", "H": 480, "W": 640}, {}),
+        ({"A": "cat", "B": "dog", "C": "other", "D": "bird"}, {"options": "A,B,D"}),
+        ({"option_a": "cat", "option_b": "dog", "option_d": "bird", "answer_a": "x"}, {}),
+        ({"choice1": "cat", "choice2": "dog", "choice4": "bird", "choices": []}, {}),
+        ({"opt0": "cat", "opt1": "dog", "opt3": "bird"}, {}),
+        ({"options": ["A. cat", "B. dog", "D. bird"]}, {}),
+        ({"options": "A. cat, B. dog, D. bird"}, {}),
+        ({"question": "Which?\nA. cat\nB. dog\nD. bird"}, {}),
+    ],
+)
+def test_an_option_after_a_gap_keeps_its_letter(cells, options):
+    found = choose(cells | {"answer": "D"}, **options)
+    assert found == ({"A": "cat", "B": "dog", "D": "bird"}, "D")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which?\nA. cat\nB. dog\nC. bird\nAnswer with a letter.",
+        "Which is at (A)? Options: (A) cat, (B) dog, or (C) bird",
+        "Which has vitamin B. in it? (a) cat (b) dog (c) bird",
+        "Which, e.g. on the left? A) cat B) dog C) bird",
+        "Which? A: cat; B: dog; C: bird",
+        "Which?\nA.cat  B.dog\nC.bird",
+        "是什么？（A）cat（B）dog（C）bird\n只写字母。",
+        "是什么？A、cat B、dog C、bird",
+    ],
+)
+def test_options_inside_the_question(question):
+    assert choose({"question": question, "answer": "dog"}) == (PETS, "B")
+
+
+def test_an_option_in_the_question_may_name_others_and_be_followed_by_an_instruction():
+    question = "Which? (A) cat (B) dog (C) both (A) and (B) (D) none. Give the letter."
+    options, _ = choose({"question": question, "answer": "A"})
+    assert [*options.values()] == ["cat", "dog", "both (A) and (B)", "none."]
+
+
+def test_options_are_shown_once_and_an_open_question_has_no_score(tmp_path):
+    rows = [
+        {"image": world.name(1), "question": "Which?\nA. bench\nB. cat", "answer": "B"},
+        {"image": world.name(1), "question": "How many?", "choices": [], "answer": "2"},
+    ]
+    data = write_rows(world.write_images(tmp_path) / "mine.jsonl", rows)
+    command = ("run", "choice", "--data", data, "--model", world.ORACLE, "--out", tmp_path / "out")
+    done = sightcheck(*command, "--json", status=3)
+    assert (done.values["accuracy"], done.json["counts"]["failed"]) == (100, 1)
+    assert "it has no options" in done.err
+    assert sorted(call[1] for call in world.calls) == [
+        "How many?",
+        f"{rows[0]['question']}\n{INSTRUCTION}",
+    ]
+    for source in ((tmp_path / "out",), (tmp_path / "out", "--data", data)):
+        again = sightcheck("score", "choice", *source, "--allow-partial", "--json")
+        assert (again.values, again.json["counts"]) == (done.values, done.json["counts"])
+
+
 def test_options_in_any_columns_and_answers_that_count():
     row = {"first": "cat", "second": "dog", "third": "bird", "answer": 1}
     assert choose(row, options="first,second,third", answer_as="from0") == (PETS, "B")
@@ -52,6 +133,9 @@ def test_options_in_any_columns_and_answers_that_count():
         ({"options": ["cat", "cat"], "answer": "cat"}, {}, "is both A and B"),
         ({"options": "['cat' 'dog']", "answer": "A"}, {}, "fewer than two"),
         ({"options": {"B": "dog", "C": "bird"}, "answer": "B"}, {}, "Letter them from A"),
+        ({"options": "1,500,2,500", "answer": "A"}, {}, "Put . between"),
+        ({"options": "Yes, it is, No, it is not", "answer": "A"}, {}, "Put . between"),
+        ({"question": "Are (a) and (b) alike?", "answer": "A"}, {}, "fewer than two"),
         ({"one": "cat", "two": "dog", "answer": "A"}, {}, "--option options="),
         (PETS | {"answer": "A"}, {"options": "A,Z"}, "no column 'Z'"),
         (PETS | {"answer": "A"}, {"slices": "site"}, "no column 'site'"),

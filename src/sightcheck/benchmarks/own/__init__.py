@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.benchmarks.answers.reply_field import LABELS
@@ -11,16 +11,20 @@ from sightcheck.benchmarks.kit.choice import INSTRUCTION, Choice
 from sightcheck.benchmarks.kit.closed import Closed
 from sightcheck.benchmarks.kit.loading import ID, Made
 from sightcheck.benchmarks.kit.matching import MatchSettings
+from sightcheck.benchmarks.own.option_lists import lettered_in
 from sightcheck.benchmarks.own.options import options_of, right_letter
-from sightcheck.core.benchmark import Dataset, Item
+from sightcheck.core.benchmark import Answer, Dataset, Item, Mark, Marking
 from sightcheck.core.column import Column
-from sightcheck.core.errors import some
+from sightcheck.core.errors import SightcheckError, some
+from sightcheck.core.form import Form
+from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric, mean
 from sightcheck.core.questions import bare, gist
 from sightcheck.core.settings import setting
 from sightcheck.files.rows import Row, column, identifier
 
 _QUESTION = ("question", "text", "prompt", "query")
+_OPEN = "it has no options, and only multiple choice can be marked. Give it some, or remove it."
 
 
 @dataclass(frozen=True)
@@ -93,29 +97,43 @@ class OwnChoice(Own[ChoiceSettings], Choice[ChoiceSettings]):
 
     def items(self, rows: Sequence[Row]) -> Iterable[Made]:
         _columns(self.settings.options, rows, "options")
-        return super().items(rows)
+        made = list(super().items(rows))
+        if made and not any(self.options(item) for _, item in made):
+            raise _lacks_options(rows[0])
+        return made
 
     def item(self, row: Row) -> Item:
-        options = self._options(row)
-        if len(options) < 2:
-            raise row.error(
-                f"it has fewer than two options among its fields ({some(row.names, 12)}). Give "
-                "them in columns A, B and so on, or name yours with --option options=NAME,NAME."
-            )
-        truth = right_letter(row, row.get(*LABELS), options, self.settings.answer_as)
-        extra = {"options": options, "hint": row.text("hint")}
-        item = Item("", "", row.need(*_QUESTION), "", truth, extra=extra)
-        return replace(item, prompt=self.prompt(item, self.settings.instruction))
+        """A row without options is an open question, such as some sets have among the others."""
+        question, apart = row.need(*_QUESTION), self._options(row)
+        options = apart or lettered_in(question)
+        if len(options) == 1:
+            raise _lacks_options(row)
+        truth = self._letter(row, row.get(*LABELS), options) if options else row.text(*LABELS)
+        extra = {"options": options, "hint": row.text("hint"), "in_question": not apart}
+        item = Item("", "", question, "", truth, extra=extra)
+        return replace(item, prompt=self.prompt(item, self.settings.instruction if options else ""))
+
+    def blanks(self, item: Item) -> Mapping[str, str]:
+        blanks = super().blanks(item)
+        return {**blanks, "options": ""} if item.extra.get("in_question") else blanks
+
+    def form(self, item: Item) -> Form | None:
+        return super().form(item) if self.options(item) else None
 
     def fits(self, given: AnswerRow, item: Item) -> bool:
         ours, theirs = self.options(item), self._options(given.row)
-        label = given.label is not None and right_letter(
-            given.row, given.label, ours, self.settings.answer_as
-        )
+        has_letter = given.label is not None and bool(ours)
         return (
-            label in (False, item.truth)
+            (not has_letter or self._letter(given.row, given.label, ours) == item.truth)
             and [*map(gist, theirs.values())] in ([], [*map(gist, ours.values())])
             and super().fits(given, item)
+        )
+
+    def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
+        marking = super().mark([pair for pair in answered if self.options(pair[0])], judge)
+        marks, failed = iter(marking.marks), Mark("failed", error=_OPEN)
+        return replace(
+            marking, marks=[next(marks) if self.options(item) else failed for item, _ in answered]
         )
 
     def metrics(self) -> Sequence[Metric]:
@@ -123,6 +141,16 @@ class OwnChoice(Own[ChoiceSettings], Choice[ChoiceSettings]):
 
     def _options(self, row: Row) -> Mapping[str, str]:
         return options_of(row, _names(self.settings.options))
+
+    def _letter(self, row: Row, label: Any, options: Mapping[str, str]) -> str:
+        return right_letter(row, label, options, self.settings.answer_as)
+
+
+def _lacks_options(row: Row) -> SightcheckError:
+    return row.error(
+        f"it has fewer than two options among its fields ({some(row.names, 12)}). Give "
+        "them in columns A, B and so on, or name yours with --option options=NAME,NAME."
+    )
 
 
 def _columns(option: str | None, rows: Sequence[Row], purpose: str) -> list[str]:

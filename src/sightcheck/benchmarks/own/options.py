@@ -1,36 +1,42 @@
 """A row's options and its right answer, in the many ways that a table can hold them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 from unicodedata import normalize
 
-from sightcheck.files.rows import Row, as_text, identifier
+from sightcheck.benchmarks.own.option_lists import divided
+from sightcheck.files.rows import Row, as_text, column, identifier
 
 _LETTERS = ascii_uppercase
 _LISTS = ("options", "choices", "candidates")
-_OPTION_COLUMN = re.compile(r"(?:option|choice|opt|answer|ans)([a-z]|\d\d?)")
+_STEMS = ("option", "choice", "opt", "answer", "ans", "")  # of the columns' names, the surest first
+_NUMBER = re.compile(r"\d\d?")
+_TOO_WIDE = " " * 3  # absent letters; a column beyond, such as H after A to D, is something else
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s*(.+)", re.DOTALL)
-_SEPARATORS = ("\n", "|", ";", ",")  # the first of these in a cell divides it
 
 
 def options_of(row: Row, named: Sequence[str]) -> dict[str, str]:
     """By letter. A blank option leaves its letter unused, so that the others keep theirs."""
-    names = named or [name for name in _LISTS if row.get(name) is not None][:1] or _columns(row)
+    if named:
+        keys = [*map(column, named)]
+        spaced = _in_place(keys)  # A,B,D keep their letters, unless another order is asked for
+        names = spaced if [name for name in spaced if name in keys] == keys else named
+    else:
+        names = [name for name in _LISTS if row.get(name)][:1] or _in_place(row.cells)
     texts = _listed(row, names[0]) if len(names) == 1 else [row.text(name) or "" for name in names]
     if len(texts) > len(_LETTERS):
         raise row.error(f"it has {len(texts)} options, and there are only 26 letters.")
     options = {letter: text for letter, text in zip(_LETTERS, texts, strict=False) if text}
-    marked = {letter: _after_letter(text, letter) for letter, text in options.items()}
-    return marked if all(marked.values()) else options
+    return _by_own_letters(options) or options
 
 
 def right_letter(row: Row, label: Any, options: Mapping[str, str], form: str | None) -> str:
     if label is None:
         raise row.lacks("label")
     given = as_text(label[0] if isinstance(label, list) and len(label) == 1 else label).strip()
-    number = int(identifier(given)) if re.fullmatch(r"\d\d?", identifier(given)) else None
+    number = int(identifier(given)) if _NUMBER.fullmatch(identifier(given)) else None
     readings = {
         "letter": [x for x in options if given.strip(" ().").upper() == x],
         "text": [x for x, text in options.items() if _is_option(given, x, text)],
@@ -51,13 +57,26 @@ def right_letter(row: Row, label: Any, options: Mapping[str, str], form: str | N
     raise row.error(f"its answer {given!r} {cause}.")
 
 
-def _columns(row: Row) -> list[str]:
-    """Option 1, option 2 and so on; or A, B, and as far as the letters run."""
-    numbered = {m[1].zfill(2): name for name in row.cells if (m := _OPTION_COLUMN.fullmatch(name))}
-    if len(numbered) > 1:
-        return [numbered[key] for key in sorted(numbered)]
-    end = next((n for n, letter in enumerate(_LETTERS) if not row.has(letter)), len(_LETTERS))
-    return [*_LETTERS[:end]]
+def _in_place(names: Collection[str]) -> list[str]:
+    """The columns option 1, option 2 and so on, or A, B and so on, with "" for one left out."""
+    for stem in _STEMS:
+        ends = {name.removeprefix(stem) for name in names if name.startswith(stem)}
+        numbered = {int(end): stem + end for end in ends if stem and _NUMBER.fullmatch(end)}
+        if len(numbered) > 1:
+            places = range(min(1, *numbered), max(numbered) + 1)
+            return [numbered.get(place, "") for place in places]
+        present = "".join(x if x in ends else " " for x in _LETTERS.lower())
+        run = present.partition(_TOO_WIDE)[0].rstrip()
+        if len(run.replace(" ", "")) > 1:
+            return ["" if letter == " " else stem + letter for letter in run]
+    return []
+
+
+def _by_own_letters(options: Mapping[str, str]) -> dict[str, str]:
+    """Options that all begin with a letter keep it. Without an A and a B, those are initials."""
+    marked = {m[1].upper(): m[2] for text in options.values() if (m := _LETTERED.fullmatch(text))}
+    is_lettered = marked.keys() == options.keys() or marked.keys() >= {"A", "B"}
+    return dict(sorted(marked.items())) if is_lettered and len(marked) == len(options) else {}
 
 
 def _listed(row: Row, name: str) -> list[str]:
@@ -70,8 +89,12 @@ def _listed(row: Row, name: str) -> list[str]:
         if {*keys} <= {*_LETTERS} and sorted(keys) != [*_LETTERS[: len(keys)]]:
             raise row.error(f"its options are lettered {', '.join(keys)}. Letter them from A on.")
     if not isinstance(cell, list | tuple):
-        text = as_text(cell).strip()
-        cell = text.split(next((mark for mark in _SEPARATORS if mark in text), "\n"))
+        cell = divided(as_text(cell).strip())
+    if cell is None:
+        raise row.error(
+            f"its {name} could be divided at some commas or at all: {row.text(name)!r}. "
+            "Put | between the options."
+        )
     if any(isinstance(option, list | dict) for option in cell):
         raise row.error(f"its {name} are not plain texts. Give a list of texts.")
     return [as_text(option).strip() for option in cell]

@@ -94,6 +94,17 @@ def test_clips_whose_lengths_contradict_the_table(clips, tmp_path, caplog):
     assert "10 rows lack StartTime or EndTime" in caplog.text
 
 
+def test_a_corrected_clip_takes_the_place_of_its_twin(clips, tmp_path):
+    clips = shutil.copytree(clips, tmp_path / "clips")
+    corrected = (clips / "dia0_utt0.mp4").rename(clips / "final_videos_testdia0_utt0.mp4")
+    (clips / "dia0_utt0.mp4").write_bytes(b"cut wrongly")
+    (tmp_path / "test.csv").write_text(TABLE)
+    assert import_meld(tmp_path / "test.csv", clips, tmp_path / "m.jsonl", utterances=True) == 16
+    items = {item.id: item for item in EmoTrans(Setup(data=tmp_path / "m.jsonl")).load().items}
+    assert items["dia0_utt0-erc"].medium.path.samefile(corrected)
+    assert "dia0_utt0-1-ecd" in items
+
+
 def test_bad_input(clips, tmp_path):
     (tmp_path / "dev.csv").write_text(TABLE)
     with pytest.raises(SightcheckError, match="no two consecutive utterances"):

@@ -26,6 +26,7 @@ from sightcheck.reading.emotions import LABELS, label_of
 _LONGEST_PAUSE = 5.0  # seconds; across a longer one, the change could have come at any time
 _SLACK = 0.5 + 1e-6  # seconds by which a clip's length may differ from the table's
 _OTHER_TABLE = 1 / 3  # when more of the clips than this differ, the rest agree only by chance
+_CORRECTED = "final_videos_test"  # begins the name of a test clip whose plain twin is cut wrongly
 _SPEAKER = {"A": "the person who is speaking"}
 # MELD's punctuation is Windows-1252 that was read as Latin-1: an apostrophe is U+0092.
 _CONTROL = re.compile("Â?([\x80-\x9f])|Â([‘’“”…–—])")
@@ -40,6 +41,10 @@ class _Utterance:
     text: str
     span: tuple[float, float] | None  # in the episode
     clip: Path
+
+    @property
+    def name(self) -> str:
+        return f"dia{self.dialogue}_utt{self.number}"
 
 
 _Pair = tuple[_Utterance, _Utterance]
@@ -114,7 +119,7 @@ def _joined(pairs: Sequence[_Pair], decoder: Decoder, out: Path) -> Iterator[dic
             except MediaError as error:
                 log.warning("Left out a pair for a damaged clip: %s", error)
             else:
-                video = f"{out.stem}-clips/{first.clip.stem}-{second.number}.mp4"
+                video = f"{out.stem}-clips/{first.name}-{second.number}.mp4"
                 with replacing(out.parent / video) as file:
                     file.write(joined)
                 yield from _questions(first, second, video, meeting)
@@ -139,7 +144,9 @@ def _utterance(row: Row, clips: Path) -> _Utterance:
         row.text("Utterance") or "",
     )
     dialogue, number = map(int, numbers)
-    clip = clips / f"dia{dialogue}_utt{number}.mp4"
+    plain = clips / f"dia{dialogue}_utt{number}.mp4"
+    corrected = plain.with_name(_CORRECTED + plain.name)
+    clip = corrected if corrected.exists() else plain
     return _Utterance(dialogue, number, row.need("Speaker"), emotion, text, span, clip)
 
 
@@ -185,7 +192,7 @@ def _questions(
 
 def _alone(utterance: _Utterance, out: Path) -> dict[str, Any]:
     return {
-        "id": f"{utterance.clip.stem}-erc",
+        "id": f"{utterance.name}-erc",
         "task": "ERC",
         "dataset": "MELD",
         "video": os.path.relpath(utterance.clip.resolve(), out.parent.resolve()),

@@ -80,3 +80,11 @@ def test_a_blinded_sheet_is_filled_in_and_read_back(tmp_path):
     assert found["spearman"]["value"] is None
     fill(7)
     assert "Rate from 1 to 5" in refusal("agree", run, sheet)
+
+
+@pytest.mark.parametrize("second", ["accuracy", "Accuracy", "accuracy.1", "accuracy (1 to 5) 2"])
+def test_two_raters_side_by_side_both_count(tmp_path, second):
+    lines = [f"id,accuracy,{second}", "1,1,5", "2,4,", "3,2,3"]
+    (sheet := tmp_path / "people.csv").write_text("\n".join(lines))
+    found = first(rated(tmp_path / "run"), sheet)
+    assert found["offset"]["value"] == pytest.approx(np.mean([2 - 3, 3 - 4, 4 - 2.5]))

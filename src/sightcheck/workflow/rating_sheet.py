@@ -13,12 +13,13 @@ from sightcheck.core.fields import Fields
 from sightcheck.core.hashing import digest
 from sightcheck.core.result import Result
 from sightcheck.files.atomic import write_text
-from sightcheck.files.rows import Row, check_fields, identifier, image_key
+from sightcheck.files.rows import Row, as_text, check_fields, identifier, image_key
 from sightcheck.files.tables import read_rows
 from sightcheck.report.plain import inert
 from sightcheck.scoring.agreement import Criterion, Ratings
 
 _IDS = ("id", "image_id", "question_id", "index", "image")
+_RATERS = 20
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
@@ -66,9 +67,9 @@ def read_ratings(
             raise row.error(
                 "its response is not this run's. Give the run that the sheet was made of."
             )
-        ratings = {c.name: value for c in criteria if (value := _rating(row, c)) is not None}
+        ratings = [(c.name, _rating(row, c, cell)) for c in criteria for cell in _cells(row, c)]
         blank += not ratings
-        for name, value in ratings.items():
+        for name, value in ratings:
             given[name].setdefault(outcome.id, []).append(value)
     check_fields(fields)
     if strangers:
@@ -83,9 +84,14 @@ def read_ratings(
     return {name: {key: fmean(v) for key, v in found.items()} for name, found in given.items()}
 
 
-def _rating(row: Row, criterion: Criterion) -> float | None:
-    if (text := row.text(criterion.name, _heading(criterion))) is None:
-        return None
+def _cells(row: Row, criterion: Criterion) -> list[object]:
+    """One for each rater. Their columns share a heading, or number it: score, score 2."""
+    headings = criterion.name, _heading(criterion)
+    return row.each(*headings, *(f"{name} {n}" for name in headings for n in range(1, _RATERS + 1)))
+
+
+def _rating(row: Row, criterion: Criterion, cell: object) -> float:
+    text = as_text(cell).strip()
     low, high = criterion.bounds
     try:
         is_word = criterion.bounds == (0, 1) and text.lower() in _WORDS

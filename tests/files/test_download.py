@@ -90,6 +90,25 @@ def test_a_wrong_checksum_leaves_nothing(host, tmp_path):
     assert not list(tmp_path.glob("a.bin")) + list(tmp_path.glob("*.part"))
 
 
+def test_a_file_that_has_lost_its_checksum_is_refused_and_kept(host):
+    wanted = Download("https://host.invalid/a.bin", sources.data_folder() / "a.bin", SHA256)
+    assert sources.obtain(wanted) == sources.obtain(wanted) == [wanted.path]
+    wanted.path.write_bytes(BODY[:-1])
+    with pytest.raises(SightcheckError, match=r"a\.bin does not have the checksum"):
+        sources.obtain(wanted)
+    assert (wanted.path.read_bytes(), len(host.asked)) == (BODY[:-1], 1)
+
+
+def test_other_questions_in_the_data_folder_are_used_only_if_named(tmp_path):
+    folder = sources.data_folder() / "pope"
+    for split in ("random", "popular", "adversarial"):
+        write_rows(folder / f"coco_pope_{split}.json", world.pope_rows(split))
+    answers = write_rows(tmp_path / "a.jsonl", [{"id": "random/1", "response": "Yes"}])
+    assert "checksum" in refusal("score", "pope", answers)
+    assert sightcheck("data", "status", "pope").out.count(" changed ") == 3
+    sightcheck("score", "pope", answers, "--data", folder, "--allow-partial")
+
+
 def test_a_missing_file_says_what_to_put_where(host, tmp_path):
     with pytest.raises(
         SightcheckError, match=f"HTTP 404.*Put https://host.invalid/b at {tmp_path}"

@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from sightcheck.core.download import Download
 from sightcheck.core.errors import MediaError, SightcheckError, log
+from sightcheck.core.hashing import file_digest
 from sightcheck.core.media import ImageFile
 from sightcheck.core.settings import expand
 from sightcheck.files.download import fetch, is_offline
@@ -76,6 +77,21 @@ def at_hand(download: Download) -> Sequence[Download]:
     return download.others if stood_in and not download.path.is_file() else [download]
 
 
+def is_changed(download: Download) -> bool:
+    """Whether the file is there, and is not the published one."""
+    if not download.checksum or download.member or not download.path.is_file():
+        return False  # a member's checksum is that of its archive
+    algorithm, _, wanted = download.checksum.partition(":")
+    status = download.path.stat()
+    return _digest(download.path, algorithm, (status.st_size, status.st_mtime_ns)) != wanted
+
+
+@lru_cache
+def _digest(path: Path, algorithm: str, state: tuple[int, int]) -> str:
+    """Kept while the file's `state` holds, so that a study hashes a large table once."""
+    return file_digest(path, algorithm)
+
+
 def locate(benchmark: str) -> Path:
     """The folder of a benchmark whose data the user must download."""
     folder = data_folder() / benchmark
@@ -104,6 +120,14 @@ def _obtain(download: Download) -> list[Path]:
                 raise
             log.warning("%s Trying another source.", error)
             return obtain(*download.others)
+    elif is_changed(download):
+        cause = f"{download.path} does not have the checksum of {download.url}"
+        if download.path.is_relative_to(data_folder()):
+            raise SightcheckError(
+                f"{cause}, so it is damaged or was changed. Delete it to have it fetched again. "
+                "To use a file of your own, name it, as with --data."
+            )
+        log.warning("%s, so it is scored as your own data.", cause)  # it is another tool's
     return [download.path]
 
 

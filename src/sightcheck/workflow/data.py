@@ -32,7 +32,8 @@ def status(names: Sequence[str], scoring: Scoring) -> Iterator[tuple[str, str, s
     for benchmark in _benchmarks(names, scoring):
         files = {f: f.path.is_file() for given in benchmark.files() for f in sources.at_hand(given)}
         for file, present in files.items():
-            yield benchmark.name, "present" if present else "missing", str(file.path)
+            state = "changed" if sources.is_changed(file) else "present" if present else "missing"
+            yield benchmark.name, state, str(file.path)
         if benchmark.by_hand():
             yield benchmark.name, "by hand", benchmark.by_hand()
         if not all(files.values()):

@@ -176,6 +176,15 @@ def test_the_gate_fails_a_run_that_lacks_a_benchmark(tmp_path):
     gate(new, base, status=0)
 
 
+def test_the_gate_does_not_pass_a_run_whose_calls_failed(tmp_path):
+    base, broken = tmp_path / "base", tmp_path / "broken"
+    captions(usual, out=base)
+    captions(lambda n: usual(n) if n % 2 else "Error: CUDA out of memory", out=broken)
+    assert "not on the same items" in gate(base, broken, status=2).err
+    assert "more of its calls failed" in gate(base, broken, "--intersect", status=3).err
+    assert bold(base, broken) == []
+
+
 def test_the_gate_corrects_for_the_number_of_benchmarks(tmp_path):
     base, slightly, much = (tmp_path / name for name in ("base", "slightly", "much"))
     for folder, wrong in ((base, 50), (slightly, 54), (much, 70)):

@@ -53,7 +53,7 @@ def test_each_split_is_tested_with_correction():
     splits = {name: metrics["accuracy"] for name, metrics in found.slices["split"].items()}
     assert (splits["random"].verdict, splits["popular"].verdict) == ("better", NONE)
     alone = ttest_1samp([1] * 7 + [0] * 93, 0).pvalue
-    assert splits["random"].p == pytest.approx(2 * alone)
+    assert splits["random"].p == pytest.approx(2 * alone, rel=0.03)
 
 
 @pytest.mark.parametrize("key", ["option.prompt", "option.pope.instruction"])

@@ -9,6 +9,7 @@ from typing import TextIO
 from sightcheck.cli import flags
 from sightcheck.core.errors import SightcheckError, log
 from sightcheck.core.result import UNDECIDED, Comparison, Run
+from sightcheck.core.seeds import seed_groups
 from sightcheck.files.atomic import write_text
 from sightcheck.files.folder import REPORT, open_run
 from sightcheck.report.formats import FORMATS
@@ -44,7 +45,7 @@ def compare(args: Namespace, stdout: TextIO) -> int:
         if failures := _gate_failures(runs, comparisons):
             log.error("Regression: %s.", "; ".join(failures))
             return REGRESSION
-        settled &= _is_cleared(comparisons)
+        settled &= _is_cleared(runs, comparisons)
     return flags.exit_status(settled, args)
 
 
@@ -56,19 +57,25 @@ def _gate_failures(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> li
     ]
 
 
-def _is_cleared(comparisons: Sequence[Comparison]) -> bool:
-    """Whether no run that passed the gate may be worse for all that can be told."""
-    cleared = True
-    for comparison in (comparison for comparison in comparisons if not comparison.control):
-        whose = f"{comparison.other} on {comparison.benchmark}"
-        if comparison.verdict == "worse":
+def _is_cleared(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> bool:
+    """Whether it can be told that the runs which have not regressed are sound."""
+    groups = {group.name: group for group in seed_groups(runs)}
+
+    def failed(name: str, benchmark: str) -> int:
+        return max(result.counts["failed"] for result in groups[name].results(benchmark))
+
+    doubts = []
+    for found in (comparison for comparison in comparisons if not comparison.control):
+        whose = f"{found.other} on {found.benchmark}"
+        if found.verdict == "worse":
             log.info("Among so many benchmarks, the loss of %s may be chance, and passes.", whose)
-        elif comparison.verdict == UNDECIDED and comparison.trails:
-            log.error(
-                "The gate cannot pass %s: it is worse unless unread answers are right.", whose
-            )
-            cleared = False
-    return cleared
+        if found.verdict == UNDECIDED and found.trails:
+            doubts.append(f"{whose}: it is worse unless answers that could not be read are right")
+        if failed(found.other, found.benchmark) > failed(found.base, found.benchmark):
+            doubts.append(f"{whose}: more of its calls failed than the baseline's")
+    for doubt in doubts:
+        log.error("The gate cannot pass %s.", doubt)
+    return not doubts
 
 
 def report(args: Namespace, stdout: TextIO) -> int:

@@ -19,7 +19,7 @@ def data(tmp_path_factory):
     return write_clips(tmp_path_factory.mktemp("clips"))
 
 
-@pytest.mark.parametrize("way", ["constrained", "likelihood"])
+@pytest.mark.parametrize("way", ["generate", "constrained", "likelihood"])
 def test_even_a_random_model_leaves_nothing_unparsed(data, tmp_path, way):
     settings = {
         "data": data,
@@ -30,7 +30,7 @@ def test_even_a_random_model_leaves_nothing_unparsed(data, tmp_path, way):
     }
     result = run("emotrans", f"hf:{tiny('qwen2_vl')}", answer_by=way, **settings)["emotrans"]
     assert {outcome.status for outcome in result.items} == {"ok"}
-    assert f"|by:{way}|" in result.signature
+    assert (f"|by:{way}|" in result.signature) != ("asked_again" in result.usage)
     assert ("brier" in result.metrics) == (way == "likelihood")
 
 
@@ -59,11 +59,12 @@ def test_likelihood_asks_about_one_person_and_one_moment(data, tmp_path):
 
 def test_a_rationale_is_written_freely_and_a_copied_blank_is_none(data, tmp_path):
     def model(frames, prompt, labels, schema):
-        return '{"A": "REASON"}' if "REASON" in prompt else "It smiles."
+        return '{"A": "REASON"}' if "JSON" in prompt.splitlines()[-1] else "It smiles."
 
-    for way, status in (("generate", "unparsed"), ("constrained", "ok")):
+    for way, first in (("generate", '{"A": "REASON"}'), ("constrained", None)):
         found = run("emotrans", model, data=data, out=tmp_path, tasks="ETR", answer_by=way, **QUICK)
-        assert [outcome.status for outcome in found["emotrans"].items] == [status]
+        [outcome] = found["emotrans"].items
+        assert (outcome.parsed, outcome.detail.get("first_reply")) == ({"A": "It smiles."}, first)
 
 
 def test_each_task_can_have_its_own_template(data, tmp_path):
@@ -72,7 +73,7 @@ def test_each_task_can_have_its_own_template(data, tmp_path):
 
     def model(frames, prompt):
         asked.add(prompt.splitlines()[-1][:24])
-        return "joy"
+        return '{"A": "joy", "B": "joy"}'
 
     settings = {"data": data, "out": tmp_path, "tasks": "ESI,NEP", **QUICK}
     run("emotrans", model, template_nep=template, **settings)

@@ -102,6 +102,33 @@ def test_a_wordy_model_costs_one_probe_and_keeps_its_limit(command):
     assert sorted(asked.limit for asked in server.asked) == [32] * 120 + [32 + 1024]
 
 
+def test_long_thought_is_not_read_as_an_answer_under_the_user_s_limit(command):
+    with OpenAIServer(thinker("opened in the prompt", lambda asked: 3000)) as server:
+        assert "went on reasoning" in refusal(*command(server, "--max-new-tokens", 50))
+
+
+@pytest.mark.parametrize("reasons", [True, False])
+def test_a_server_with_little_room_is_asked_something_easy(command, reasons):
+    think = thinker("opened in the prompt", lambda asked: 5 if "OK" in asked.prompt else 200)
+
+    def small(asked):
+        if asked.limit > 500:
+            return Status(400, "The context is too short.")
+        if reasons:
+            return think(asked)
+        return "OK" if "OK" in asked.prompt else Say("Yes, there is a", "cut_off")
+
+    with OpenAIServer(small) as server:
+        done = sightcheck(*command(server, "--max-new-tokens", 50), status=2 if reasons else 0)
+    assert "went on reasoning" in done.err if reasons else done.values["yes_ratio"] == 1
+
+
+def test_cut_off_replies_are_not_read_while_they_may_be_reasoning(command):
+    think = thinker("opened in the prompt")
+    with OpenAIServer(lambda asked: Status(400) if asked.limit > 500 else think(asked)) as server:
+        assert "may be reasoning" in refusal(*command(server))
+
+
 def test_the_same_error_on_the_first_calls_stops_the_run(command):
     with OpenAIServer(lambda asked: Status(400, f"No vision (req_{asked.number}).")) as server:
         assert "failed in the same way" in refusal(*command(server))

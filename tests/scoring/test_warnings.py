@@ -16,18 +16,18 @@ def warned(text, truth=("kite",), status="ok", record=None, detail=None, **conte
     ("text", "sign"),
     [
         ("Error: the request timed out.", "error messages"),
-        ("[ERROR]", "error messages"),
-        ("Error code: 429 - {}", "error messages"),
-        ("openai.RateLimitError: slow down", "error messages"),
-        ("CUDA out of memory. Tried to allocate 2 GiB", "error messages"),
         ("A kite flies. " * 20, "repeat"),
         ("There is a dog" + ", a cup" * 40 + ".", "repeat"),
-        ("A vase stands in the sun. Next to it there is a", "mid-sentence"),
         ("A kite. ASSISTANT: A dog.", "turns of a chat"),
     ],
 )
-def test_text_that_flatters_a_score(text, sign):
-    assert sign in warned(text)
+def test_text_that_flatters_only_a_published_script_s_score(text, sign):
+    assert sign in warned(text, published=True)
+    assert sign not in warned(text)
+
+
+def test_captions_that_were_cut_off():
+    assert "mid-sentence" in warned("A vase stands in the sun. Next to it there is a")
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_text_that_flatters_a_score(text, sign):
     ],
 )
 def test_ordinary_text_gets_no_warning(text):
-    assert warned(text) == ""
+    assert warned(text, published=True) == ""
 
 
 def test_the_mends_for_unparsed_answers_are_named_where_they_help():
@@ -53,6 +53,7 @@ def test_the_mends_for_unparsed_answers_are_named_where_they_help():
     assert named("yes") == named({"A": ["joy", "anger"]}) == list(mends)
     assert named("yes", detail={"verdicts": []}) == list(mends[:2])
     assert named("B", record={"answer_by": "constrained"}) == ["--judge"]
+    assert named("B", record={"first_reply": "Hm."}) == ["--judge"]
     assert named(["kite"]) == []
 
 

@@ -21,6 +21,7 @@ class Detail(TypedDict, total=False):
     true_times: Mapping[str, Sequence[float]]  # by person
     # Of the answer.
     text: str  # what was read, where that is not the whole response
+    first_reply: str  # it could not be read, so the response is the reply to a second ask
     mentions: Sequence[Sequence[Any]]  # each a start, an end, a class, and whether it is true
     read: Mapping[str, Any]  # by person; an unparsed answer may be read in part
     predicted_times: Mapping[str, Sequence[float]]

@@ -25,3 +25,4 @@ class Form:
     schema: Mapping[str, Any] | None = None
     parts: Sequence[Part] = ()
     assemble: Callable[[Mapping[str, str]], str] = str  # each part's label, by name, as one reply
+    wording: str = ""  # tells a model the form, where it has no `labels`

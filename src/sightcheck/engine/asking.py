@@ -9,8 +9,10 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from sightcheck.core.error_text import is_error_text
 from sightcheck.core.errors import ModelError, log
-from sightcheck.core.model import Model, ModelSpec, Reply
+from sightcheck.core.hashing import digest
+from sightcheck.core.model import Model, ModelSpec, Reply, Request
 from sightcheck.core.thought import without_thought
 from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.execute import Sent, execute
@@ -19,6 +21,7 @@ from sightcheck.engine.reasoning import ENOUGH, ROOM, Room, opens_unmarked, show
 
 _SAME_ERROR = 8  # failures, before other media are tried
 _PARTICULAR = re.compile(r"\S*\d\S*")  # such as a request's id, in an error
+_EASY = "Reply with the one word OK."
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Asker:
     def ask(self, calls: Iterable[Call]) -> Generator[Received, None, None]:
         """The final reply to each distinct call."""
         self._calls = {call.request.key: call for call in calls}
-        self._waiting = dict.fromkeys(self._calls)
+        self._waiting, self._cramped = dict.fromkeys(self._calls), 0
         while keys := list(self._waiting):
             if trial := self._in_doubt():  # the first media may be the only ones at fault
                 keys = keys[:: -max(1, len(keys) // ENOUGH)][:ENOUGH]
@@ -82,6 +85,8 @@ class Asker:
         with closing(execute(self._model, calls, self._sampler, outdated)) as replies:
             for reply, sent in replies:
                 step = steps[reply.key]
+                if is_error_text(reply.text, self._calls[reply.key].request.prompt):
+                    reply = replace(reply, text="", finish="failed", error=reply.text.strip())
                 unanswered.discard(reply.key)
                 limit = self._limit(reply.key) + ROOM[step] if step else None
                 self._unclear.append((Received(reply, sent, limit), step))
@@ -135,26 +140,29 @@ class Asker:
             yield self._spent.pop()
 
     def _probe(self, cut: Reply) -> bool:
-        """Whether a cut-off reply with no markup is reasoning. Its end will show."""
+        """Whether a cut-off reply with no markup is reasoning. The end of any reply will show."""
         log.info("Letting one cut-off reply finish, to see whether it is reasoning.")
-        for step in range(1, max(self._room.last, 1) + 1):
+        for step in range(1, len(ROOM)):
             [(longer, _)] = execute(self._model, [self._with_room(cut.key, step)], self._sampler)
             if shows_thought(longer):
                 return True
-            if longer.finish == "failed":
+            if longer.finish == "failed":  # a small server rejects so much room
                 break
             if longer.finish != "cut_off" or len(longer.text) <= len(cut.text):
                 return False
             cut = longer
-        else:
-            if self._room.last and not self._proven:
-                raise ModelError(
-                    f"{self._model.spec} had not ended a reply after {ROOM[-1]:,} more tokens, so "
-                    "it may be reasoning. If so, turn that off or give a larger --max-new-tokens; "
-                    "with any --max-new-tokens, its cut-off replies are read as they are."
-                )
-        log.warning("It did not finish, so cut-off replies are read as answers. Look at a few.")
-        return False
+        call = self._with_room(cut.key, step - 1)
+        easy = Request(digest(cut.key, _EASY), _EASY, call.request.max_new_tokens)
+        [(reply, _)] = execute(self._model, [replace(call, request=easy)], self._sampler)
+        if shows_thought(reply) or reply.finish in ("ok", "empty"):
+            return shows_thought(reply)
+        if reply.finish == "cut_off" and step > 1 and (self._proven or not self._room.last):
+            return False  # no reasoning takes so long over so little: this model never stops
+        why = longer.error or f"none had ended after {ROOM[-1]:,} more tokens"
+        raise ModelError(
+            f"{self._model.spec} gives cut-off replies that may be reasoning, and would not finish "
+            f"one ({why}). Turn its reasoning off, or give a larger --max-new-tokens."
+        )
 
     def _stop_if_hopeless(self) -> None:
         if self._failing():

@@ -1,6 +1,7 @@
 """What is asked for one item, and how the replies become its answer."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from sightcheck.core.form import Form
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.model import AnswerBy, ModelSpec
-from sightcheck.engine.asking import Received
+from sightcheck.engine.asking import Asker, Received
 from sightcheck.engine.log import FINISH_KNOWN
 from sightcheck.engine.plan import Call, Planner
 
@@ -56,6 +57,21 @@ class Task:
         known = {name: value for name, value in record.items() if value is not None}
         finish = reply.finish if known.get(FINISH_KNOWN, True) else None
         return Answer(text, finish, reply.error, self.item.prompt, known)
+
+
+def answer_tasks(asker: Asker, tasks: Sequence[Task]) -> Generator[tuple[str, Answer], None, None]:
+    """Each task's key and answer, as soon as all its calls have their replies."""
+    needing: dict[str, list[Task]] = {}  # by the key of a call
+    for task in tasks:
+        for key in {call.request.key for call in task.calls}:
+            needing.setdefault(key, []).append(task)
+    arrived: dict[str, Received] = {}
+    with closing(asker.ask(call for task in tasks for call in task.calls)) as replies:
+        for received in replies:
+            arrived[received.reply.key] = received
+            for task in needing[received.reply.key]:
+                if all(call.request.key in arrived for call in task.calls):
+                    yield task.key, task.answer([arrived[c.request.key] for c in task.calls])
 
 
 def plan_task(

@@ -1,17 +1,21 @@
 """The one scoring path: items and answers in, a result out."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Answer, Benchmark, Dataset, Item, Mark, Marking
+from sightcheck.core.error_text import is_error_text
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import Metric
+from sightcheck.core.protocol import DEFAULT_PROTOCOL
 from sightcheck.core.result import Estimate, Outcome, Result, Scale
+from sightcheck.core.second_ask import FIRST_REPLY, first_answer, need_second_ask, was_asked_again
 from sightcheck.metrics.intervals import estimate
-from sightcheck.metrics.tally import Counts, Resampling, Tally
+from sightcheck.metrics.resampling import Bootstrap, Counts
+from sightcheck.metrics.tally import Tally
 from sightcheck.scoring.signature import scoring_parts, signature
 from sightcheck.scoring.warnings import warnings_about
 
@@ -26,6 +30,7 @@ def outcomes_of(
     benchmark: Benchmark[Any], pairs: Sequence[tuple[Item, Answer | None]], judge: Judge | None
 ) -> tuple[list[Outcome], Marking]:
     """One outcome for each pair, in order."""
+    pairs = _as_scored(benchmark, pairs, judge is not None)
     readable = [_readable(answer) for _, answer in pairs]
     marking = benchmark.mark([(p[0], a) for p, a in zip(pairs, readable, strict=True) if a], judge)
     marks = iter(marking.marks)
@@ -51,6 +56,7 @@ def evaluate(
     statuses = Counter(outcome.status for outcome in outcomes)
     scoring = scoring_parts(benchmark, judge.describe() if judge else {})
     scoring |= marking.variant
+    is_published = benchmark.protocol != DEFAULT_PROTOCOL
     return Result(
         benchmark=benchmark.name,
         protocol=benchmark.protocol,
@@ -72,13 +78,33 @@ def evaluate(
             k: v if isinstance(v, int | float | None) else _text(v)
             for k, v in benchmark.setup.options.items()
         },
-        notes=[*dataset.notes, *marking.notes],
-        warnings=warnings_about(outcomes, answers, folder, bool(dataset.control)),
+        notes=[*dataset.notes, *marking.notes, *_about_second_asks(outcomes)],
+        warnings=warnings_about(outcomes, answers, folder, bool(dataset.control), is_published),
         tables=marking.tables,
-        usage=_usage(answers) | (judge.usage() if judge else {}),
+        usage=_usage(answers, outcomes) | (judge.usage() if judge else {}),
         items=outcomes,
         own_data=dataset.own_data,
     )
+
+
+def _as_scored(
+    benchmark: Benchmark[Any], pairs: Sequence[tuple[Item, Answer | None]], judged: bool
+) -> list[tuple[Item, Answer | None]]:
+    """A second reply counts only where the first calls for it, and error text is a failed call.
+
+    So a published protocol gets each first reply as it is, as its script would.
+    """
+    scored = list(pairs)
+    firsts = {n: (i, first_answer(a)) for n, (i, a) in enumerate(pairs) if a and was_asked_again(a)}
+    needed = need_second_ask(benchmark, [*firsts.values()], judged)
+    for (n, first), needs_second in zip(firsts.items(), needed, strict=True):
+        if not needs_second:
+            scored[n] = first
+    if benchmark.protocol == DEFAULT_PROTOCOL:
+        for n, (item, answer) in enumerate(scored):
+            if answer and is_error_text(answer.text, answer.prompt or item.prompt):
+                scored[n] = item, replace(answer, finish="failed", error=answer.text.strip())
+    return scored
 
 
 def _readable(answer: Answer | None) -> Answer | None:
@@ -94,6 +120,7 @@ def _text(option: object) -> str:
 
 def _outcome(item: Item, answer: Answer | None, mark: Mark | None) -> Outcome:
     mark = mark or Mark("failed" if answer else "missing")
+    first = answer and was_asked_again(answer) and {FIRST_REPLY: first_answer(answer).text}
     return Outcome(
         id=item.id,
         status=mark.status,
@@ -108,7 +135,7 @@ def _outcome(item: Item, answer: Answer | None, mark: Mark | None) -> Outcome:
         slices=item.slices,
         medium=str(item.medium.path) if item.medium else None,
         counts=mark.counts,
-        detail=mark.detail,
+        detail={**mark.detail, **first} if first else mark.detail,
     )
 
 
@@ -116,7 +143,7 @@ def _estimates(
     benchmark: Benchmark[Any], metrics: Sequence[Metric], outcomes: Sequence[Outcome]
 ) -> tuple[dict[str, Estimate], dict[str, dict[str, dict[str, Estimate]]]]:
     counted = [Counts(o.cluster, o.slices, o.counts) for o in outcomes]
-    resampling = Resampling(counted, benchmark.strata, benchmark.setup.seed)
+    resampling = Bootstrap(counted, benchmark.strata, benchmark.setup.seed)
     tally = Tally(counted, resampling, benchmark.cluster_counts)
     slices: dict[str, dict[str, dict[str, Estimate]]] = {}
     for dimension, value in tally.slices():
@@ -129,13 +156,23 @@ def _estimates(
     return {m.name: estimate(tally.evaluate(m), m.bounds, resampling) for m in metrics}, slices
 
 
-def _usage(answers: Mapping[str, Answer]) -> dict[str, int]:
+def _about_second_asks(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    if again := [outcome.status for outcome in outcomes if FIRST_REPLY in outcome.detail]:
+        yield (
+            f"{len(again):,} of the {len(outcomes):,} answers could not be read, so the model was "
+            f"asked again. {again.count('ok'):,} of its second replies could be read."
+        )
+
+
+def _usage(answers: Mapping[str, Answer], outcomes: Sequence[Outcome]) -> dict[str, int]:
     usage: Counter[str] = Counter()
-    calls = {}
-    for key, answer in answers.items():
-        calls[answer.record.get("key", key)] = answer.record  # repeats share one call
-        if answer.finish in ("cut_off", "empty", "refused"):
-            usage[answer.finish] += 1
+    for outcome in outcomes:
+        if outcome.finish in ("cut_off", "empty", "refused"):
+            usage[outcome.finish] += 1
+        if FIRST_REPLY in outcome.detail:
+            usage["asked_again"] += 1
+    # Repeats share one call.
+    calls = {answer.record.get("key", name): answer.record for name, answer in answers.items()}
     for record in calls.values():
         for name in ("input_tokens", "output_tokens"):
             if isinstance(record.get(name), int):

@@ -6,23 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sightcheck.core.benchmark import Answer
+from sightcheck.core.error_text import is_error_text
 from sightcheck.core.errors import some
 from sightcheck.core.result import Outcome
+from sightcheck.core.second_ask import FIRST_REPLY
 from sightcheck.reading.gaming import loops
 
 _MANY_UNPARSED = 0.05
 _TOO_GOOD = 20  # answers that are all their labels, word for word
 _ENOUGH_TO_NOTICE = 5  # answers that are all the same
 _MANY_CUT = 0.1
-_ERROR_TEXT = re.compile(
-    r"\W*(?:(?:api|http|request|connection|server|inference|generation)[ _]?)?"
-    r"(?:error|exception|failed|failure|timeout|timed out)\b(?:\W*$|\s*[:\]>(-]| code| \d| occurred"
-    r"| (?:in|during|while|processing|generating|loading|calling|to|after)\b)"
-    r"|\W*(?:(?-i:[\w.]*[a-zI](?:Error|Exception))\b|traceback \(most|an error (?:has )?occurred"
-    r"|cuda (?:error|out of memory)|rate limit|too many requests|internal server error"
-    r"|service unavailable|bad gateway|[45]\d\d (?:client|server|bad|too|internal|service)\b)",
-    re.IGNORECASE,
-)
 _TURN = re.compile(r"A(?:SSISTANT|ssistant):")
 _SENTENCE_END = re.compile(r"[.!?]\s")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)])\s")
@@ -33,19 +26,25 @@ def warnings_about(
     answers: Mapping[str, Answer],
     folder: Path | None = None,
     control: bool = False,
+    published: bool = False,
 ) -> list[str]:
-    """`folder` is where the result will lie. Under a `control`, answers may all be alike."""
+    """`folder` is where the result will lie. Under a `control`, answers may all be alike.
+
+    `published`: they were scored as a published script does, whose faults are kept.
+    """
     read = [outcome for outcome in outcomes if outcome.status in ("ok", "unparsed")]
-    warnings = [*_about_unparsed(read, answers, folder), *_about_texts(read)]
+    warnings = [*_about_unparsed(read, answers, folder), *_about_endings(read)]
+    if published:
+        warnings += _about_scripts(read)
     said = {o.parsed if isinstance(o.parsed, str) else o.response for o in read}
     if len(read) >= _ENOUGH_TO_NOTICE and len(said) == 1 and not control:
         warnings.append(
             f"All {len(read):,} answers are the same ({str(said.pop())[:60]!r}). Check the prompt, "
             "and that the model sees the media."
         )
-    if len(read) >= _TOO_GOOD and all(
-        str(o.response).lower() == str(o.truth).lower() for o in read
-    ):
+    from_file = not any("key" in answer.record for answer in answers.values())
+    are_labels = all(str(o.response).lower() == str(o.truth).lower() for o in read)
+    if len(read) >= _TOO_GOOD and from_file and are_labels:
         warnings.append(
             f"All {len(read):,} answers equal their labels. If the labels were taken for the "
             "answers, name the right field with --field response=NAME."
@@ -74,7 +73,8 @@ def _about_unparsed(
     else:
         sentences.append("With --out, `sightcheck show` can list them.")
     if any(_is_closed(outcome) for outcome in unparsed):
-        if not any("answer_by" in answer.record for answer in answers.values()):
+        tried = {"answer_by", FIRST_REPLY}  # a second ask holds the model, if it can be held
+        if all(tried.isdisjoint(answer.record) for answer in answers.values()):
             sentences.append(
                 "A run with --answer-by constrained or --answer-by likelihood allows only valid "
                 "answers."
@@ -84,30 +84,28 @@ def _about_unparsed(
     yield " ".join(sentences)
 
 
-def _about_texts(read: Sequence[Outcome]) -> Iterator[str]:
-    """Each of these makes a model seem to make up less than it does."""
-    if errors := [o for o in read if _ERROR_TEXT.match((o.response or "")[:200])]:
-        yield (
-            f"{len(errors):,} of {len(read):,} answers look like error messages, "
-            f"{_such_as(errors)}. They were scored: make a failed call's response null."
-        )
-    if chats := [outcome for outcome in read if _TURN.search(outcome.response or "")]:
-        yield (
-            f"{len(chats):,} of {len(read):,} answers hold turns of a chat, such as {chats[0].id}. "
-            "All their text was scored: decode only the new tokens, and stop at the turn's end."
-        )
+def _about_scripts(read: Sequence[Outcome]) -> Iterator[str]:
+    """What the default protocol sets aside. Each makes a model seem to make up less."""
+    for what, found in {
+        "are error messages": [o for o in read if is_error_text(o.response or "", o.question)],
+        "hold turns of a chat": [o for o in read if _TURN.search(o.response or "")],
+        "repeat themselves": [o for o in read if not _is_closed(o) and loops(o.response or "")],
+    }.items():
+        if found:
+            yield (
+                f"{len(found):,} of {len(read):,} answers {what}, such as {found[0].id}. This "
+                "protocol scores all their text, and the default one does not."
+            )
+
+
+def _about_endings(read: Sequence[Outcome]) -> Iterator[str]:
     free = [outcome for outcome in read if not _is_closed(outcome)]
-    if looping := [outcome for outcome in free if loops(outcome.response or "")]:
-        yield (
-            f"{len(looping):,} of {len(free):,} answers repeat themselves in a loop, such as "
-            f"{looping[0].id}. What is repeated counts each time, which can flatter the score."
-        )
     cut = [outcome for outcome in free if _ends_mid_sentence(outcome)]
     if len(cut) > _MANY_CUT * len(free):
         yield (
             f"{len(cut):,} of {len(free):,} answers end mid-sentence, such as {cut[0].id} "
-            f"({'...' + (cut[0].response or '').rstrip()[-30:]!r}). Saying less flatters the "
-            "score: compare only runs with the same token limit."
+            f"({'...' + (cut[0].response or '').rstrip()[-30:]!r}). The score is of what was said "
+            "within the token limit."
         )
 
 

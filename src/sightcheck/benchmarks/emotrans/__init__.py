@@ -202,6 +202,15 @@ class EmoTrans(Standard[EmoTransSettings]):
             omitted=[*labelled.omitted, *figures.omitted(tasks)],
         )
 
+    def unparsed(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> list[bool]:
+        def is_unparsed(item: Item, answer: Answer) -> bool:
+            reading = parts.Reading(item, answer, self._read(item, answer))
+            if item.extra["task"] == "ETR":  # its marks take BERTScore, and no judge reads for it
+                return len(reading.people) < len(item.truth)
+            return self._labelled([reading], judge).marks[0].status == "unparsed"
+
+        return [is_unparsed(*pair) for pair in answered]
+
     def metrics(self) -> Sequence[Metric]:
         by_task = figures.by_task(self.rules.reader.sentence_bleu)
         auroc, ece, brier = confidence.metrics(auroc=True)

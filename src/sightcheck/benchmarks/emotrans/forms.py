@@ -44,7 +44,11 @@ def form(item: Item, lead: str) -> Form:
         for name, question in questions(item, who).items()
     ]
     schema = _object(dict.fromkeys(people, _schema(task))) if labels else None
-    return Form(schema=schema, parts=parts, assemble=partial(assemble, item))
+    blanks = prompts.blanks(task, item.question, people)
+    wording = blanks["reply"]
+    if options(task) == LABELS:
+        wording += f" Use only these emotions: {blanks['emotions']}."
+    return Form(schema=schema, parts=parts, assemble=partial(assemble, item), wording=wording)
 
 
 def options(task: str) -> tuple[str, ...]:

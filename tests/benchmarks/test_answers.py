@@ -96,6 +96,17 @@ def test_a_decoded_prompt_is_cut_off(template, known):
     assert one({"caption": template.format(q=ASKED, a=SAID), **known}).answer.text == SAID
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"USER: {ASKED} ASSISTANT: {SAID} USER: More? ASSISTANT: No.",
+        f"USER: Hi. ASSISTANT: Hi. USER: <image> {ASKED} ASSISTANT: {SAID} USER: So? ASSISTANT: No",
+    ],
+)
+def test_turns_that_the_model_made_up_are_not_its_answer(text):
+    assert one({"response": text}).answer.text == SAID
+
+
 def test_the_prompt_in_the_row_finds_an_echo_and_the_right_turn():
     for text in (f"{ASKED}\n{SAID}", f"USER: {ASKED} ASSISTANT: {SAID} USER: More? ASSISTANT: No."):
         assert one({"prompt": ASKED, "text": text}).answer.text == SAID

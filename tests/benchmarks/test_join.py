@@ -226,3 +226,15 @@ def test_build_pope_takes_fields_at_any_depth(tmp_path):
         "Are there headphones in the image?",
         "Is there an umbrella in the image?",
     }
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"response": "Error: CUDA out of memory"}, {"response": None}, {"response": "Hmm"}],
+)
+def test_a_retry_or_a_second_ask_stands_in_either_order(other):
+    later = {"response": "Yes", "finish": "ok"}
+    if other["response"] == "Hmm":
+        later["first_reply"] = "Hmm"
+    for rows in ([asked(1, **other), asked(1, **later)], [asked(1, **later), asked(1, **other)]):
+        assert [item.response for item in score("pope", rows).items] == ["Yes"]

@@ -128,3 +128,23 @@ def test_an_unknown_task_is_named(tmp_path):
 
 def test_gaps_in_a_run_on_the_release_are_found_without_the_data(shared):
     assert score("mme", shared / "mme/answers/llava-7b-incomplete").counts["missing"] == 24
+
+
+def test_gaps_in_a_run_on_some_tasks_are_found_without_the_data():
+    rows = [row | {"prediction": "Yes"} for row in table(["count", "color"], images=30)]
+    assert [score("mme", kept).counts["missing"] for kept in (rows, rows[4:])] == [0, 4]
+
+
+def test_a_misnamed_task_file_is_not_left_out(tmp_path):
+    for name in ("OCR", "colour"):
+        (tmp_path / f"{name}.txt").write_text("1.jpg\tA?\tYes\tYes\n1.jpg\tB?\tNo\tNo\n")
+    with pytest.raises(SightcheckError, match=r"colour\.txt has a task's rows"):
+        score("mme", tmp_path)
+
+
+def test_images_that_each_task_counts_anew_are_not_confused(tmp_path):
+    (tmp_path / "0001.png").write_bytes(world.png(1))
+    rows = [row | {"image": "0001.png"} for row in table(["OCR", "code_reasoning"], images=1)]
+    data = write_rows(tmp_path / "q.jsonl", rows)
+    with pytest.raises(SightcheckError, match="Keep the images in their folders"):
+        run("mme", world.ORACLE, data=data, out=tmp_path / "out")

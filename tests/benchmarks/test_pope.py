@@ -133,7 +133,7 @@ def test_an_unusual_field_can_be_named(data, tmp_path):
     assert sightcheck(*command, "--field", "response=said", "--field", "id=qid").values["f1"] == 1
 
 
-def test_lmms_eval_logs_of_three_splits_in_one_file(data, tmp_path, caplog):
+def test_lmms_eval_logs_of_three_splits_in_one_file(data, tmp_path):
     rows = [row for split in OFFSETS for row in world.pope_rows(split)]
     log = [
         {
@@ -148,7 +148,7 @@ def test_lmms_eval_logs_of_three_splits_in_one_file(data, tmp_path, caplog):
     assert score("pope", log, data=data).complete
     assert score("pope", [*log, log[-1]]) == score("pope", log)
     assert score("pope", [*log[:15], *log[16:]], data=data).counts["missing"] == 1
-    assert "lacks 1 rows" in caplog.text
+    assert score("pope", [*log[:15], *log[16:]]).counts["missing"] == 1
     write_rows(tmp_path / "logs/0_results.json", [{"results": {"pope": 0.5}}])
     write_rows(tmp_path / "logs/0_samples_pope.jsonl", log)
     score("pope", tmp_path / "logs", out=tmp_path / "out")

@@ -95,6 +95,12 @@ def test_the_repope_protocol_leaves_out_what_it_cannot_read(tmp_path):
     assert values(result)["accuracy"] == pytest.approx(14 / 16)
 
 
+@pytest.fixture
+def made_up_downloads(monkeypatch):
+    monkeypatch.setattr(sources, "is_changed", lambda download: False)
+
+
+@pytest.mark.usefixtures("made_up_downloads")
 def test_a_pope_run_shows_repope_beside_it_and_is_scored_again_with_no_call(tmp_path):
     for split in SPLITS:
         write_rows(tmp_path / f"pope/{split}.jsonl", old_rows(split))
@@ -151,6 +157,7 @@ def test_each_set_knows_its_own_questions(shared, name):
     assert (ours.edition, ours.own_data, as_coco.own_data) == ("seem", False, True)
 
 
+@pytest.mark.usefixtures("made_up_downloads")
 def test_gqas_images_are_found_where_data_status_says(tmp_path):
     for split in SPLITS:
         rows = [row | {"image": row["image"][-5:]} for row in world.pope_rows(split)]

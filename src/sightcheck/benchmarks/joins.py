@@ -7,8 +7,9 @@ from typing import Any
 
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.core.benchmark import Answer, Item
-from sightcheck.core.errors import log
+from sightcheck.core.error_text import is_error_text
 from sightcheck.core.questions import asks, gist
+from sightcheck.core.second_ask import was_asked_again
 from sightcheck.files.rows import Row, identifier
 
 Located = tuple[Item | None, AnswerRow]  # None where the data has no item for the row
@@ -69,8 +70,6 @@ def by_position(items: Sequence[Item], rows: Sequence[AnswerRow], fits: Fits) ->
                 f"it has no id, and is not the question at its position ({item.question!r}). "
                 "Add a question_id, or keep the questions' order."
             )
-    if rows[0].question is None:
-        log.warning("The answers have neither ids nor questions, so their order is unchecked.")
     return list(zip(items, rows, strict=True))
 
 
@@ -102,18 +101,29 @@ def refuse(strays: Sequence[AnswerRow], total: int, cause: str, mend: str = "") 
 
 
 def collect(pairs: Iterable[Pair]) -> dict[str, Answer]:
-    """Answers by item id. A row may be repeated, or retried after a failure, but not changed."""
+    """Answers by item id. A row may be repeated, or followed by a retry, but not changed."""
     kept: dict[str, AnswerRow] = {}
     for item, given in pairs:
         earlier = kept.setdefault(item.id, given)
-        if earlier.answer.finish == "failed":
+        if earlier is given:
+            continue
+        was, now = _standing(earlier.answer, item), _standing(given.answer, item)
+        is_changed = given.answer.finish != "failed" and given.answer.text != earlier.answer.text
+        if now > was or (now == was and earlier.answer.finish == "failed"):
             kept[item.id] = given
-        elif given.answer.finish != "failed" and given.answer.text != earlier.answer.text:
+        elif now == was > 0 and is_changed:
             raise given.row.error(
                 f"{item.id} was answered differently at {earlier.row.where} "
                 f"({earlier.answer.text[:40]!r}, now {given.answer.text[:40]!r}). Keep one."
             )
     return {key: given.answer for key, given in kept.items()}
+
+
+def _standing(answer: Answer, item: Item) -> int:
+    """A failure gives way to an answer, and an unread answer to the one that was asked for next."""
+    if was_asked_again(answer):
+        return 2
+    return 0 if answer.finish == "failed" or is_error_text(answer.text, item.prompt) else 1
 
 
 def join_by_id(items: Iterable[Item], rows: Iterable[AnswerRow]) -> dict[str, Answer]:

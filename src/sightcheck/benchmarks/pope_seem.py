@@ -14,6 +14,7 @@ class PopeAokvqa(PopeSet):
     name, title, order = "pope_aokvqa", "POPE A-OKVQA", 22
     tables = tables(title)
     known_editions = {"seem": ("95cc57f5", "da789231", "2d69d6d8")}
+    landmarks = {1: "a building", 7: "a floor", 19: "a cake", 25: "a laptop", 601: "a kite"}
 
     def files(self) -> Sequence[Download]:
         return _files(
@@ -30,6 +31,7 @@ class PopeGqa(PopeSet):
     name, title, order = "pope_gqa", "POPE GQA", 23
     tables = tables(title)
     known_editions = {"seem": ("4a1355ed", "963d38a6", "5065e865")}
+    landmarks = {1: "a bird", 7: "a baseball bat", 13: "a toilet", 601: "a sky", 901: "a horse"}
 
     def files(self) -> Sequence[Download]:
         return _files(

@@ -9,6 +9,7 @@ from sightcheck.benchmarks.answers.rows import AnswerRow, answer_rows
 from sightcheck.core.benchmark import AnswerSource
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.fields import Fields
+from sightcheck.core.questions import bare
 from sightcheck.files.folder import ANSWERS, log_folder
 from sightcheck.files.listing import files_under, outermost, tables_among, warn_left_out
 from sightcheck.files.rows import column
@@ -36,8 +37,32 @@ def read_answers(
     files = files_under(source)
     found = _answer_files(_of_benchmark(tables_among(files, source), names), fields)
     used = outermost(list(found))
-    warn_left_out(source, [file for file in files if file not in used], f"{names[0]} answers")
-    return [given for file in used for given in found[file]]
+    rows = [given for file in used for given in found[file]]
+    left_out = [file for file in files if file not in used]
+    series, answered = set(map(_series, used)), set(map(_item_of, rows)) if left_out else set()
+    for file in left_out:
+        is_shard = _series(file) in series and not any(_stem(file) == _stem(u) for u in used)
+        if is_shard or not answered.issuperset(map(_item_of, found.get(file, ()))):
+            raise SightcheckError(
+                f"{file} seems to hold more answers than {used[0]}, and would be left out. If they "
+                "count, save them beside that file and in its format. If not, move them away."
+            )
+    warn_left_out(source, left_out, f"{names[0]} answers")
+    return rows
+
+
+def _stem(file: Path) -> Path:
+    """Less the suffixes of its format and packing."""
+    return file.with_name(re.sub(r"(\.[a-z]\w{1,6}){1,2}$", "", file.name))
+
+
+def _series(file: Path) -> Path:
+    """What the numbered shards of one run have in common."""
+    return file.with_name(re.sub(r"\d+", "0", _stem(file).name))
+
+
+def _item_of(given: AnswerRow) -> tuple[str | None, ...]:
+    return given.id, given.image, given.question and bare(given.question)
 
 
 def _of_benchmark(files: list[Path], names: Sequence[str]) -> list[Path]:

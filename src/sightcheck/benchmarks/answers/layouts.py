@@ -1,18 +1,52 @@
 """Lifts what tools nest in a row, such as the question and its id, to where lookups find it."""
 
-from collections.abc import Sequence
+import re
+from functools import lru_cache
 
 from sightcheck.benchmarks.answers.replies import is_chat, last_question
-from sightcheck.core.errors import log
 from sightcheck.files.rows import Row, column, parsed
 
 CHATS = ("messages", "conversations", "conversation")
 
 _ASKED = ("question", "prompt", "input")
 _NESTING = {"filteredresps", "target", "images", "key", *CHATS}
+_ABOUT_THE_ITEM = re.compile(
+    "(sample|question|item|extra|data)?(meta|metadata|info)|extra|doc|sample|item"
+    "|example|data|record"
+)
+# What is taken from such a field, and the name that it gets. There, an answer is never the reply.
+_OF_THE_ITEM = {
+    **{name: name for name in ("questionid", "qid", "id", "question", "category", "split")},
+    **{name: name for name in ("image", "imageid", "imagepath", "imagesource", "filename")},
+    **dict.fromkeys(("label", "groundtruth", "gtanswer", "gt", "gold", "answer"), "target"),
+}
 
 
 def flatten(row: Row) -> None:
+    _flatten_tools(row)
+    for name, inner in _about_the_item(row.names):
+        held = row.cells.get(name)
+        if inner:
+            held = {inner: row.cells.pop(name, None) if column(inner) in _OF_THE_ITEM else None}
+        elif isinstance(held, str) and held.startswith("{"):
+            held = parsed(held)
+        if held and isinstance(held, dict):
+            named = {column(key): value for key, value in held.items()}
+            for theirs, ours in _OF_THE_ITEM.items():
+                if theirs in named:
+                    row.cells.setdefault(ours, named[theirs])
+
+
+@lru_cache(maxsize=256)
+def _about_the_item(names: tuple[object, ...]) -> list[tuple[str, str]]:
+    """Fields such as `metadata`; and with its inner name, each such as `metadata.question_id`."""
+    parts = ((column(name), *str(name).partition(".")) for name in names)
+    return [
+        (name, inner) for name, outer, _, inner in parts if _ABOUT_THE_ITEM.fullmatch(column(outer))
+    ]
+
+
+def _flatten_tools(row: Row) -> None:
     cells = row.cells
     for name in _ASKED:
         if type(cells.get(name)) is list and is_chat(cells[name]):
@@ -33,13 +67,6 @@ def flatten(row: Row) -> None:
     for name in CHATS:
         if is_chat(cells.get(name)) and not row.has(*_ASKED):
             cells["question"] = last_question(cells[name])
-
-
-def warn_of_gaps(rows: Sequence[Row]) -> None:
-    """lmms-eval numbers its rows, so a log shows by itself that some are gone."""
-    positions = {n for row in rows if type(n := row.cells.get("docid")) is int}
-    if positions and (gaps := max(positions) + 1 - len(positions)) > 0:
-        log.warning("%s lacks %d rows, going by doc_id.", rows[0].source, gaps)
 
 
 def _lift(row: Row, *names: str) -> None:

@@ -33,7 +33,8 @@ _RANKS = tuple(
 )
 _SURE, _LOOKS_LIKE, _EXTRACTED, _VAGUE, _BARE = range(1, 6)
 _NOT_THE_MODELS = re.compile(
-    "gt|gold|ground|true|ref|target|expected|correct|human|coco|judge|is[a-z]|has|num|max|len"
+    "gt|gold|ground|true|ref|target|expected|correct|human|coco|judge|eval|grader"
+    "|is[a-z]|has|num|max|len"
 )
 _MAPPABLE = (  # the names that --field takes for the reply
     *("response", "prediction", "caption", "modeloutput", "modelresponse", "modelanswer"),
@@ -42,12 +43,16 @@ _MAPPABLE = (  # the names that --field takes for the reply
 _PLAIN = re.compile(  # these may hold a number, or nothing at all
     r"filteredresps|response|reply|output|text|caption|ans(wer)?|(pred|model|generated)\w*"
 )
-_LABEL_LIKE = re.compile(r"\W{0,4}(yes|no|true|false|[a-h]|-?\d|unknown|unsure|none|)\W{0,4}", re.I)
+_LABEL_LIKE = re.compile(r"\W{0,4}([a-z_]{,12}|\d|n/a)\W{0,4}", re.I)
+_A_READING = re.compile(r"pred\w*|modelanswer|modelpred\w*|result")  # if it holds only labels
+_AN_OBJECT = re.compile(r"\s*[\[{]|\w+\(\w+=")
+_TOKEN = re.compile(r"<[^<>\s]+>")
 _OPENS_LIKE_AN_ANSWER = re.compile(r"\W*(yes|no)\b|\(?(?-i:[A-H])([.):]|$)", re.I)
 _VERDICT = re.compile(
     r"(in)?correct|right|wrong|pass(ed)?|fail(ed)?|success|ok|[tf][pn]|true|false|[\d.]+", re.I
 )
 _REQUEST = re.compile(r"\W*(<image>\s*)?((please )?describe\b|(is|are) there [^?]*\?)", re.I)
+_NUMBERED = re.compile(r"\D*\d{2,}\D*")
 _SAMPLE = 200  # rows
 
 
@@ -74,9 +79,9 @@ def reply_fields(rows: Sequence[Row]) -> list[str | None]:
             )
     shapes = dict.fromkeys((*row.cells, *row.mapped) for row in rows)
     names = list(dict.fromkeys(chain.from_iterable(shapes)))
-    _refuse_numbered(rows, names)
-    chosen = []
+    every_name, chosen = names, []
     while field := _best(rows, names):
+        _refuse_several(rows, every_name, field)
         chosen.append(field)
         # What stands beside the reply in some rows is not the reply in those that lack one.
         beside = {name for shape in shapes if field in shape for name in shape}
@@ -97,6 +102,7 @@ def _best(rows: Sequence[Row], names: Sequence[str]) -> str | None:
     if not ranks:
         return None
     rivals = _rivals(rows, names, ranks)
+    rivals = _unread(rows, names, ranks, rivals) or rivals
     best, *others = sorted(rivals, key=lambda name: name not in ("response", "text"))
     for other in others:
         if differing := next((row for row in rows if _differ(row, best, other)), None):
@@ -108,7 +114,7 @@ def _rivals(rows: Sequence[Row], names: Sequence[str], ranks: Mapping[str, int])
     """The fields of the best rank, and those that are too often the reply to give way to them."""
     top = min(ranks.values())
     rivals = sorted(name for name, rank in ranks.items() if rank == top)
-    has_label = any(column(label) in names for label in LABELS if label != "answer")
+    has_label = _has_label(names)
     if top == _BARE:
         unknown = [] if has_label else [name for name in names if name not in ranks]
         rivals += [name for name in unknown if _answer_like(name, _values(rows, name))]
@@ -121,6 +127,34 @@ def _rivals(rows: Sequence[Row], names: Sequence[str], ranks: Mapping[str, int])
         if is_text and (top == _VAGUE or (top == _LOOKS_LIKE and has_label)):
             rivals.append("answer")
     return [name for name in rivals if _values(rows, name)] or rivals
+
+
+def _unread(
+    rows: Sequence[Row], names: Sequence[str], ranks: Mapping[str, int], best: Sequence[str]
+) -> list[str]:
+    """The fields with the reply itself, if the `best` hold only what a script made of it."""
+
+    def is_reply(name: str) -> bool:
+        values = _values(rows, name)
+        is_text = all(isinstance(v, str) and not _AN_OBJECT.match(v) for v in values)
+        return is_text and not _are_prompts(values)
+
+    raw = [n for n in names if "raw" in n and (n == "raw" or _rank(n.replace("raw", "")))]
+    read = [name for name in best if name not in raw]
+    if "filteredresps" in read or not all(_are_labels(_values(rows, name)) for name in read):
+        return []
+    if raw := [name for name in raw if is_reply(name)]:
+        return raw
+    if not all(map(_A_READING.fullmatch, read)):
+        return []
+    # These two are the reply only if the question, or the label, stands elsewhere.
+    free = {"text": "question" in names or "prompt" in names, "answer": _has_label(names)}
+    others = [name for name, rank in ranks.items() if rank == _LOOKS_LIKE or free.get(name)]
+    return [name for name in others if is_reply(name) and not _are_labels(_values(rows, name))]
+
+
+def _has_label(names: Sequence[str]) -> bool:
+    return any(column(label) in names for label in LABELS if label != "answer")
 
 
 def _rank(name: str) -> int | None:
@@ -173,16 +207,24 @@ def _differ(row: Row, first: str, second: str) -> bool:
         return False
     if _rank(first) == _BARE:
         return bool(short) and short != long
-    return not re.search(rf"(?<!\w){re.escape(short.rstrip('.'))}", long, re.IGNORECASE)
+    found = re.search(rf"(?<!\w){re.escape(short.rstrip('.'))}", long, re.IGNORECASE)
+    if found is None:
+        return True
+    # Tidying takes a prompt from the front and tokens from the end. More words are a longer reply.
+    rest = "" if not short or _AN_OBJECT.match(long) else long[found.end() :]
+    return any(map(str.isalnum, _TOKEN.sub("", rest)))
 
 
-def _refuse_numbered(rows: Sequence[Row], names: Sequence[str]) -> None:
+def _refuse_several(rows: Sequence[Row], names: Sequence[str], field: str) -> None:
     """`response_512` beside `response` is another length or another try, even in other rows."""
     for name in names:
-        plain = name.rstrip("0123456789")
-        if plain != name and plain in names and _rank(plain) == _SURE:
+        if name != field and name.rstrip("0123456789") == field:
             row = next(row for row in rows if row.has(name))
-            raise _unclear(row, row.own_name(plain), row.own_name(name))
+            raise _unclear(row, row.own_name(field), row.own_name(name))
+    held = rows[0].get(field)  # so is {"64": ..., "512": ...}
+    if isinstance(held, dict) and len(held) > 1 and all(map(_NUMBERED.fullmatch, map(str, held))):
+        first, second, *_ = (f"{rows[0].own_name(field)}.{key}" for key in held)
+        raise _unclear(rows[0], first, second)
 
 
 def _unclear(row: Row, first: str, second: str) -> SightcheckError:

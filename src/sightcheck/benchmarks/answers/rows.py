@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
-from sightcheck.benchmarks.answers.layouts import flatten, warn_of_gaps
+from sightcheck.benchmarks.answers.layouts import flatten
 from sightcheck.benchmarks.answers.replies import failure_in, reply_in
 from sightcheck.benchmarks.answers.reply_field import LABELS, NoReplies, reply_fields
 from sightcheck.benchmarks.answers.templates import without_prompt
@@ -23,7 +23,7 @@ _IDS = ("question_id", "custom_id", "id", "index", "qid", "image_id")
 _QUESTIONS = ("question", "prompt", "input", "text", "query")
 _FINISHES = get_args(Finish)
 _KEPT = (*RECORD, "finish_known")
-_BINARY = {"1": "yes", "0": "no", "true": "yes", "false": "no"}
+BINARY = {"1": "yes", "0": "no", "true": "yes", "false": "no"}
 _WRITTEN_BY_TOOLS = ("response", "filteredresps", "prediction")
 
 
@@ -59,7 +59,6 @@ def answer_rows(table: Iterable[Row]) -> list[AnswerRow]:
     ]
     if _are_questions(given, main, holds_images):
         raise NoReplies(rows[0], "this looks like a file of questions. Give the model's answers.")
-    warn_of_gaps(rows)
     return given if is_ours else _spell_out_binary(given)
 
 
@@ -103,7 +102,7 @@ def _is_failed_call(row: Row, field: str) -> bool:
     """Of a row without a reply. One that is about no item, such as a line of totals, is none."""
     if failure_in(row.cells):
         return True
-    if row.has(*_IDS, *_QUESTIONS) or image_name(row):
+    if row.has(*_IDS, *_QUESTIONS, *LABELS) or image_name(row):
         raise row.error(
             f"it has no {row.own_name(field)} as other rows do, only {some(row.names, 12)}. "
             "Fill it in, or remove the row."
@@ -125,11 +124,11 @@ def _spell_out_binary(given: list[AnswerRow]) -> list[AnswerRow]:
     """Predictions that are all 0 or 1 stand for no and yes, unless the rows offer options."""
     first = given[0].row
     is_typed = first.source != IN_MEMORY or not isinstance(first.raw(given[0].field), str)
-    if not is_typed or first.has("A", "options"):
+    if not is_typed or first.has("A", "options", "choices", "candidates"):
         return given
     spelled = []
     for row in given:
-        if word := _BINARY.get(identifier(row.answer.text).lower()):
+        if word := BINARY.get(identifier(row.answer.text).lower()):
             row = replace(row, answer=replace(row.answer, text=word))
         elif row.answer.text not in ("", "-1"):
             return given

@@ -67,4 +67,7 @@ def _model_turn(text: str, asked: str | None) -> str | None:
             turns.append((text[user.end() : opening.start()], text[opening.end() : end]))
     # Examples come before the real question, and turns that the model made up come after it.
     fitting = [said for question, said in turns if asked and asks(question, asked)]
-    return fitting[0] if fitting else turns[-1][1] if turns else None
+    fitting += [said for question, said in turns if "<image>" in question]
+    has_example = users[0][0].startswith("###")  # Vicuna's first template has one built in
+    fitting += [said for _, said in (turns[::-1] if has_example else turns)]
+    return fitting[0] if fitting else None

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sightcheck.benchmarks import joins
 from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.answers.gaps import count_gaps, is_stand_in, stand_ins
 from sightcheck.benchmarks.kit.annotations import Annotations, read_coco
 from sightcheck.benchmarks.kit.loading import Made
 from sightcheck.benchmarks.kit.prompts import PromptSettings, Template
@@ -99,7 +100,10 @@ class Captions(Standard[S]):
         runs = (log_folder(source, name) for name in names if isinstance(source, Path))
         run = next((run for run in runs if run and (run / IDS).is_file()), None)
         more = self._listed or (read_text(run / IDS).splitlines() if run else [])
-        return self._dataset([*(item.id for item, _ in pairs), *more])
+        keys = [*(item.id for item, _ in pairs), *more]
+        dataset = self._dataset(key for key in keys if not is_stand_in(key))
+        absent = sum(map(is_stand_in, more)) if more else count_gaps(given for _, given in pairs)
+        return replace(dataset, items=[*dataset.items, *stand_ins(absent, dataset.items)])
 
     def blanks(self, item: Item) -> Mapping[str, str]:
         return {}

@@ -98,7 +98,9 @@ class Loading(Benchmark[S]):
         if not made:
             raise SightcheckError(f"There are no questions in {paths[0]}. Check the path.")
         dataset = self.dataset(unique(made))
-        return replace(dataset, own_data=dataset.own_data and bool(self.setup.data)), keys
+        if not self.setup.data:
+            dataset = replace(dataset, own_data=any(map(sources.is_changed, self.files())))
+        return dataset, keys
 
     def default_data(self) -> Sequence[Path]:
         if downloads := self.files():
@@ -173,6 +175,11 @@ class Loading(Benchmark[S]):
             if found is None and not self.images_optional:
                 raise row.lacks("image")
         return found
+
+
+def is_unclustered(item: Item) -> bool:
+    """Whether nothing is known of the questions that share its image."""
+    return item.cluster == UNCLUSTERED + item.id.split("/")[-1]
 
 
 @lru_cache(maxsize=1024)

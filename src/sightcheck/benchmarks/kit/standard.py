@@ -9,18 +9,25 @@ from typing import Any, ClassVar
 
 from sightcheck.benchmarks import joins
 from sightcheck.benchmarks.answers import AnswerRow, read_answers
+from sightcheck.benchmarks.answers.gaps import count_gaps, is_stand_in, stand_ins
+from sightcheck.benchmarks.answers.own_readings import with_sure_labels
 from sightcheck.benchmarks.joins import ItemIndex, Located, Pair
-from sightcheck.benchmarks.kit.loading import UNCLUSTERED, Loading, Made, S
+from sightcheck.benchmarks.kit.loading import Loading, Made, S, is_unclustered
 from sightcheck.core.benchmark import Alternative, Answer, AnswerSource, Dataset, Item
-from sightcheck.core.errors import log, some
+from sightcheck.core.errors import SightcheckError, log, some
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.core.questions import bare
 from sightcheck.files.rows import Row, base_name, check_fields, column
 from sightcheck.files.stored import Stored, open_stored
 
 _UNCLUSTERED = (
-    "The file does not say which questions share an image, so the intervals treat them as "
-    "independent and may be too narrow. Name the questions with --data."
+    "The file names no images, so the intervals take each question for one about an image of its "
+    "own. If some share an image, name the questions with --data."
+)
+_OWN_READING = (
+    "the field answer says what {} says in nearly every row, so it looks like a reading of the "
+    "reply, not the label. Name the questions with --data. If it is the label, say so with "
+    "--field label=answer."
 )
 
 
@@ -29,6 +36,7 @@ class Standard(Loading[S]):
     being scored; and failing that, from `files()`."""
 
     ids_are_ours: ClassVar[bool] = False  # other tools' rows are matched by image and question
+    whole_by_parts: ClassVar[bool] = False  # a log cut down to a published split lacks nothing
     unknown: ClassVar[str] = "its id is unknown"  # why a row has no item
 
     def answer_rows(self, source: AnswerSource) -> list[AnswerRow]:
@@ -47,8 +55,7 @@ class Standard(Loading[S]):
             return ((items[0], given) for items, given in zip(found, rows, strict=True))
         if any(given.id in self.index.by_id for given in rows):
             return ((self._find(given), given) for given in rows)
-        files = joins.by_file(rows)
-        return (p for f in files for p in joins.by_position(self.in_order(f), f, self.fits))
+        return (pair for file in joins.by_file(rows) for pair in self._by_position(file))
 
     def in_order(self, rows: Sequence[AnswerRow]) -> Sequence[Item]:
         """The items that a file without ids should answer."""
@@ -83,18 +90,29 @@ class Standard(Loading[S]):
         return replace(stored.dataset, items=self.dataset([*stored.dataset.items]).items)
 
     def join(self, answers: AnswerSource) -> tuple[Dataset, dict[str, Answer]]:
-        rows = self.answer_rows(answers)
+        rows, doubted = with_sure_labels(self.answer_rows(answers), self.setup.data is not None)
         stored = open_stored(answers, self.name) if isinstance(answers, Path) else None
+        absent = 0  # rows known to be missing, beyond the dataset's items
         if self.setup.data is None and stored:
-            dataset = self.restore(stored)
+            real = [item for item in stored.dataset.items if not is_stand_in(item.id)]
+            absent = len(stored.dataset.items) - len(real)
+            dataset = self.restore(replace(stored, dataset=replace(stored.dataset, items=real)))
             known = ItemIndex(dataset.items).by_id
             pairs = joins.checked((known.get(given.id or ""), given) for given in rows)
-        elif self.setup.data is None and any(map(self.has_labels, rows)):
+        elif self.setup.data is None and not doubted and any(map(self.has_labels, rows)):
             made, pairs = self._from_labels(rows)
             items = joins.unique(made)
-            dataset = self.dataset([*items, *self.unanswered(items)])
+            unanswered = self.unanswered(items)
+            dataset = self.dataset([*items, *unanswered])
+            if dataset.own_data or not self.whole_by_parts:
+                absent = count_gaps(rows) - len(unanswered)
         else:
-            pairs = self._pairs(rows)
+            try:
+                pairs = self._pairs(rows)
+            except SightcheckError as error:
+                if doubted and self.setup.data is None:
+                    raise rows[0].row.error(_OWN_READING.format(rows[0].field)) from error
+                raise
             dataset = self.expected(pairs, answers)
         if left_out := [item.id for item, _ in pairs if not self.wanted(item)]:
             log.warning("The options leave out %d answers: %s.", len(left_out), some(left_out))
@@ -103,6 +121,7 @@ class Standard(Loading[S]):
         dataset = self.select(dataset)
         items = [self._completed(item, shown.get(item.id)) for item in dataset.items]
         notes = [*dataset.notes, *_notes(items, rows)]
+        items += stand_ins(absent, items)
         return replace(dataset, items=items, notes=list(dict.fromkeys(notes))), found
 
     def pair(self, rows: Iterable[Mapping[str, Any]]) -> Sequence[tuple[Item, Answer]]:
@@ -131,6 +150,17 @@ class Standard(Loading[S]):
 
     def _pairs(self, rows: Sequence[AnswerRow]) -> list[Pair]:
         return joins.checked(self.locate(rows), self.fits, self.unknown, lambda: self.mend(rows))
+
+    def _by_position(self, rows: Sequence[AnswerRow]) -> list[Pair]:
+        """With no question to check the order by, it must be that of one file of questions."""
+        items = self.in_order(rows)
+        is_one_file = self.setup.data is not None and self.setup.data.is_file()
+        if rows[0].question is None and not is_one_file and len(items) == len(self.load().items):
+            raise rows[0].row.error(
+                "it has neither an id nor a question, so its place among the questions is unknown. "
+                "Add a question_id, or name with --data the one file whose order the answers have."
+            )
+        return joins.by_position(items, rows, self.fits)
 
     def _find(self, given: AnswerRow) -> Item | None:
         if given.id is None and not self.ids_are_ours:
@@ -177,6 +207,8 @@ def _is_unpacked_copy(name: str, item: Item) -> bool:
 
 
 def _notes(items: Sequence[Item], rows: Sequence[AnswerRow]) -> list[str]:
-    notes = [_UNCLUSTERED] if items[0].cluster.startswith(UNCLUSTERED) else []
+    notes = [_UNCLUSTERED] if is_unclustered(items[0]) else []
     fields = sorted({given.field for given in rows} - {"response"})
-    return notes + [f"The answers were read from the field {' and '.join(fields)}."] * bool(fields)
+    if fields:
+        notes.append(f"The answers were read from the field {' and '.join(fields)}.")
+    return notes

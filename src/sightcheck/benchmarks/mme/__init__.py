@@ -61,6 +61,7 @@ class Mme(yes_no.YesNo[MmeSettings]):
         "vlmevalkit": Template("{question} Please answer yes or no.", 2048),
     }
     strata = "task"
+    whole_by_parts = True
     tasks = (*TASKS,)
     data_options = ("tasks",)
     ids_are_ours, unknown = True, "the data has no such question on that image"
@@ -127,7 +128,7 @@ class Mme(yes_no.YesNo[MmeSettings]):
             if sizes[i.cluster] == 1
         ]
         held = Counter([*(item.slices["task"] for item in items), *(task for task, _, _ in absent)])
-        if held.total() > _RELEASE / 2:  # so it is a run on the release, not on a subset
+        if held.total() > sum(TASKS[task] for task in held) / 2:  # a run on them, not a subset
             absent += [
                 (t, f"{t}/absent-{n // 2}", f"{t}/absent/{n}")
                 for t in held

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sightcheck.benchmarks.mme.tasks import task_named
+from sightcheck.benchmarks.mme.tasks import TASKS, task_named
 from sightcheck.core.benchmark import Answer, Item
-from sightcheck.core.errors import SightcheckError, log, some
+from sightcheck.core.errors import SightcheckError
 from sightcheck.core.fields import Fields
 from sightcheck.files.atomic import write_text
 from sightcheck.files.rows import Row
@@ -31,8 +31,13 @@ def task_rows(path: Path, names: Sequence[str]) -> list[Row]:
     """A text file for each task."""
     files = sorted(path.glob("*.[tT][xX][tT]")) if path.is_dir() else [path]
     tasks = [file for file in files if file.suffix.lower() == ".txt" and task_named(file.stem)]
-    if tasks and (others := [file.name for file in files if file not in tasks]):
-        log.warning("Not read, since no task has that name: %s.", some(others))
+    others = [file for file in files if file not in tasks] if tasks else []
+    for file in others:
+        if next(read_lines(file), "").count("\t") >= len(names) - 1:
+            raise SightcheckError(
+                f"{file} has a task's rows, but no task has its name. Name it after one of "
+                f"{', '.join(TASKS)}, or move it away."
+            )
     return [row for file in tasks for row in _rows(file, names, {"category": file.stem})]
 
 

@@ -26,6 +26,7 @@ class Pope(PopeSet):
     tables = tables(title)
     commands = [builder.COMMAND]
     known_editions = editions.COCO
+    landmarks = {1: "a snowboard", 7: "a truck", 13: "a person", 601: "a tv", 901: "a vase"}
 
     def files(self) -> Sequence[Download]:
         names = {f"coco_pope_{split}.json": sha256 for split, sha256 in _SHA256.items()}
@@ -39,7 +40,8 @@ class Pope(PopeSet):
     def locate(self, rows: Sequence[AnswerRow]) -> Iterable[joins.Located]:
         located = list(super().locate(rows))
         random = _random(located)
-        if self.everything[0].edition == "9000" and len(rows) > 1 and editions.is_older(random):
+        is_newer = self.everything[0].edition.startswith("9000")
+        if is_newer and len(rows) > 1 and editions.is_older(random):
             cause = "the data's random split has 3,000 questions"
             joins.refuse(random, len(rows), cause, editions.hint(random, len(rows)))
         return located
@@ -53,6 +55,7 @@ class Pope(PopeSet):
         yield from super().alternatives(dataset, answers)
         files = [download.path for download in relabelling.files()]
         if all(file.is_file() for file in files):
+            sources.obtain(*relabelling.files())  # which checks them
             corrected = relabelling.Corrected(Pope(Setup(files[0].parent)).load().items)
             found = zip(dataset.items, corrected.find(dataset.items) or (), strict=False)
             items = [replace(old, truth=new.truth) for old, new in found if new]

@@ -1,6 +1,5 @@
 """What POPE's sets share, whatever their images and labels: fields, splits, protocols, metrics."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,25 +10,25 @@ from sightcheck.benchmarks import joins
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.benchmarks.answers.reply_field import LABELS
 from sightcheck.benchmarks.kit import yes_no
-from sightcheck.benchmarks.kit.loading import Made
+from sightcheck.benchmarks.kit.loading import Made, is_unclustered
 from sightcheck.benchmarks.kit.matching import MatchSettings
 from sightcheck.benchmarks.kit.prompts import Template
 from sightcheck.benchmarks.kit.yes_no import YesNo, YesNoReader, script, yes_or_no
 from sightcheck.benchmarks.pope import editions, splits
-from sightcheck.core.benchmark import Dataset, Item
+from sightcheck.core.benchmark import AnswerSource, Dataset, Item
 from sightcheck.core.column import Column
 from sightcheck.core.errors import log
 from sightcheck.core.metric import SHARE, Metric, mean_over
 from sightcheck.core.protocol import Protocol
 from sightcheck.core.questions import bare, without_instruction
 from sightcheck.core.settings import setting
+from sightcheck.files.folder import IDS, log_folder
 from sightcheck.files.rows import Row
 from sightcheck.files.tables import read_rows, table_files
+from sightcheck.files.text import read_lines
 from sightcheck.reading import published_yes_no as published
 
 REPOSITORY = "RUCAIBox/POPE", "3df3ba1b110ecce25696989577fad583b67d4239"
-
-_NO_SUBSET = range(1001, 2500)  # answers in a split: a run on the real thing that was cut short
 
 
 def tables(title: str) -> dict[str, list[Column]]:
@@ -57,11 +56,13 @@ class PopeSet(YesNo[PopeSettings]):
         ),
     }
     published = "official"
+    whole_by_parts = True
     presets = {
         "lmms-eval": Template(f"{{question}}\n{yes_no.INSTRUCTION}", 128),
         "vlmevalkit": Template("{question} Please answer yes or no.", 2048),
     }
     known_editions: ClassVar[Mapping[str, Sequence[str]]]  # the fingerprints of each one's splits
+    landmarks: ClassVar[Mapping[int, str]] = {}  # what some questions ask about in every split
 
     def rows(self, path: Path) -> Iterable[Row]:
         """LLaVA keeps a file without labels beside the three with them."""
@@ -88,15 +89,30 @@ class PopeSet(YesNo[PopeSettings]):
 
     def dataset(self, items: list[Item]) -> Dataset:
         edition, known = editions.recognise(items, self.known_editions)
+        if known and all(map(is_unclustered, items)):
+            items = editions.clustered(items)
         return Dataset(items, edition, own_data=not known)
 
     def unanswered(self, items: Sequence[Item]) -> Sequence[Item]:
-        sizes = Counter(item.slices.get("split") for item in items).values()
-        if short := [size for size in sizes if size in _NO_SUBSET]:
-            log.warning(
-                "A split has %d answers, and POPE's have 3,000. --data finds the missing.", short[0]
+        return [
+            Item(
+                splits.item_id(name, str(n)), split[0].cluster, "", "", None, None, split[0].slices
             )
-        return ()
+            for name, split in editions.by_split(items).items()
+            for n in editions.lacking(split, self.landmarks)
+        ]
+
+    def expected(self, pairs: Sequence[joins.Pair], source: AnswerSource) -> Dataset:
+        """Papers report the splits one by one, so answers to a single split are of that split."""
+        whole, answered = self.load(), editions.by_split(item for item, _ in pairs)
+        asked = editions.by_split(whole.items)
+        name = next(iter(answered), None)
+        if len(answered) != 1 or len(asked) == 1 or name not in splits.SPLITS:
+            return whole
+        if 2 * len(answered[name]) <= len(asked[name]) or _meant_more(pairs[0][1], name):
+            return whole
+        part = self.dataset(asked[name])
+        return replace(part, edition=part.edition or f"own/{name}", own_data=whole.own_data)
 
     def locate(self, rows: Sequence[AnswerRow]) -> Iterable[joins.Located]:
         if not any(map(joins.has_id, rows)):
@@ -118,3 +134,11 @@ class PopeSet(YesNo[PopeSettings]):
     @cached_property
     def split_names(self) -> list[splits.Split]:
         return list(dict.fromkeys(item.slices.get("split") for item in self.index.items))
+
+
+def _meant_more(given: AnswerRow, split: str) -> bool:
+    """Whether the row is from a run of ours that was to ask other splits too, or did not end."""
+    if (folder := log_folder(Path(given.row.source), "")) is None:
+        return False
+    ids = folder / IDS
+    return not ids.is_file() or not all(key.startswith(split) for key in read_lines(ids))

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 from sightcheck.benchmarks.answers import AnswerRow
+from sightcheck.benchmarks.kit.loading import UNCLUSTERED
+from sightcheck.benchmarks.pope.splits import SPLITS
 from sightcheck.core.benchmark import Item
 from sightcheck.core.hashing import digest
-from sightcheck.core.questions import gist
+from sightcheck.core.questions import asks, gist
 
 OLDER = "the 8,910-question edition (LLaVA's)"
 _NEWER = "the 9,000-question edition"
-_OLDER_RANDOM = 2910  # questions
+_SPLIT, _OLDER_RANDOM = 3000, 2910  # questions
 
-# The `fingerprint` of each split.
+# The `fingerprint` of each split, in the order of SPLITS.
 COCO = {
     "9000": ("8641c402", "3495570f", "fbf81328"),
     "8910": ("b6acd609", "3495570f", "fbf81328"),
@@ -40,13 +43,54 @@ def fingerprint(questions: Iterable[str]) -> str:
 
 
 def recognise(items: Sequence[Item], editions: Mapping[str, Sequence[str]]) -> tuple[str, bool]:
-    """The edition that the items are, if any; and whether all their splits are published ones."""
-    splits: dict[str | None, list[str]] = {}
+    """The edition that the items are, if any; and whether all their splits are published ones.
+
+    Some of an edition's splits are named after a slash, as in 9000/popular.
+    """
+    found = {fingerprint(item.question for item in split) for split in by_split(items).values()}
+    for name, known in editions.items():
+        if found == set(known):
+            return name, True
+        if found < set(known):
+            held = (split for split, mark in zip(SPLITS, known, strict=True) if mark in found)
+            return f"{name}/{'+'.join(held)}", True
+    return "", False
+
+
+def by_split(items: Iterable[Item]) -> dict[str | None, list[Item]]:
+    splits: dict[str | None, list[Item]] = {}
     for item in items:
-        splits.setdefault(item.slices.get("split"), []).append(item.question)
-    found = set(map(fingerprint, splits.values()))
-    name = next((name for name, known in editions.items() if found == set(known)), "")
-    return name, any(found <= set(known) for known in editions.values())
+        splits.setdefault(item.slices.get("split"), []).append(item)
+    return splits
+
+
+def number_of(item: Item) -> int:
+    """Its number within its split, or -1."""
+    last = item.id.rpartition("/")[2]
+    return int(last) if last.isdecimal() and len(last) < 10 else -1
+
+
+def clustered(items: Sequence[Item]) -> list[Item]:
+    """Whole published splits, from a file that names no image: each image's questions adjoin."""
+    places: dict[str, int] = {}
+    for split in by_split(items).values():
+        in_order = sorted(split, key=number_of)
+        is_short = len(split) == _OLDER_RANDOM
+        images = older_images() if is_short else [n // PER_IMAGE for n in range(len(split))]
+        yeses = Counter(at for at, i in zip(images, in_order, strict=True) if i.truth == "yes")
+        if set(yeses.values()) != {PER_IMAGE // 2}:  # the questions were numbered anew
+            return list(items)
+        places.update(zip((item.id for item in in_order), images, strict=True))
+    return [replace(item, cluster=f"{UNCLUSTERED}group {places[item.id]}") for item in items]
+
+
+def lacking(split: Sequence[Item], landmarks: Mapping[int, str]) -> list[int]:
+    """The numbers that a split lacks, if it is a run on the published one and no small subset."""
+    asked = {number_of(item): item.question for item in split}
+    met = sum(asks(asked.get(n, ""), f"Is there {thing} in") for n, thing in landmarks.items())
+    if met < 2 or len(split) <= _SPLIT // 3 or len(split) == max(asked) == _OLDER_RANDOM:
+        return []
+    return [n for n in range(1, _SPLIT + 1) if n not in asked]
 
 
 def hint(random: Sequence[AnswerRow], total: int) -> str:
@@ -73,4 +117,4 @@ def is_older(random: Sequence[AnswerRow]) -> bool:
         return False
     numbers = [int(given.id) for given in random if given.id and given.id.isdecimal()]
     llava = len(random) == _OLDER_RANDOM or min(numbers, default=0) > 10_000_000
-    return llava and all(number % 10_000_000 <= _OLDER_RANDOM for number in numbers)
+    return llava and all(n % 10_000_000 <= _OLDER_RANDOM for n in numbers)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sightcheck.benchmarks.pope.editions import PER_IMAGE, older_images
+from sightcheck.benchmarks.pope.editions import PER_IMAGE, number_of, older_images
 from sightcheck.core.benchmark import Item
 from sightcheck.core.download import Download
 from sightcheck.core.questions import asks, gist
@@ -34,7 +34,7 @@ class Corrected:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._by_id = {item.id: item for item in items}
-        self._by_place = {(_number(item) - 1) // PER_IMAGE: item.image for item in items}
+        self._by_place = {(number_of(item) - 1) // PER_IMAGE: item.image for item in items}
         self._by_image: dict[str | None, list[Item]] = {}
         for item in items:
             self._by_image.setdefault(item.image, []).append(item)
@@ -52,10 +52,10 @@ class Corrected:
         return [*map(self._on, asked, images)] if known else None
 
     def _has_our_id(self, asked: Item) -> bool:
-        place = (_number(asked) - 1) // PER_IMAGE
+        place = (number_of(asked) - 1) // PER_IMAGE
         ours = self._by_id.get(asked.id, asked)
         return (
-            0 < _number(asked) <= _LAST_ID
+            0 < number_of(asked) <= _LAST_ID
             and asked.image in (None, self._by_place.get(place, asked.image))
             and (not asked.question or asks(asked.question, ours.question))
         )
@@ -65,7 +65,7 @@ class Corrected:
 
     def _by_older_id(self, asked: Item) -> str | None:
         """LLaVA's answers name no image. Each image's first question is one in both editions."""
-        number, places = _number(asked), older_images()
+        number, places = number_of(asked), older_images()
         if asked.slices.get("split") != "random":
             fits = self._has_our_id(asked)
             return self._by_place.get((number - 1) // PER_IMAGE) if fits else None
@@ -79,7 +79,7 @@ class Corrected:
     def _by_runs(self, asked: Sequence[Item]) -> list[str | None]:
         """VLMEvalKit's table names no image either, but keeps each image's questions together."""
         size = PER_IMAGE * len({item.slices.get("split") for item in asked})
-        in_order = sorted(asked, key=_number)
+        in_order = sorted(asked, key=number_of)
         holders: dict[tuple[str | None, str], list[str | None]] = {}
         for item in self._by_id.values():
             holders.setdefault(_key(item), []).append(item.image)
@@ -91,11 +91,6 @@ class Corrected:
             whole = [image for image, count in held.items() if count == wanted[image]]
             found |= {item.id: whole[0] if len(whole) == 1 else None for item in run}
         return [found[item.id] for item in asked]
-
-
-def _number(item: Item) -> int:
-    number = item.id.rpartition("/")[2]
-    return int(number) if number.isdecimal() and len(number) < 10 else -1
 
 
 def _key(item: Item) -> tuple[str | None, str]:

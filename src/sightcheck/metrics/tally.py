@@ -110,6 +110,3 @@ class _View:
     def by(self, dimension: str) -> Mapping[str, _View]:
         parts = {v: self.where | {(d, v)} for d, v in self.tally.slices() if d == dimension}
         return {v: _View(self.tally, w, self.read) for v, w in parts.items() if self.tally.table(w)}
-
-
-from sightcheck.metrics.resampling import Bootstrap as Resampling  # noqa

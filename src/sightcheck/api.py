@@ -5,7 +5,6 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL
 from sightcheck.core.errors import SightcheckError
@@ -15,10 +14,13 @@ from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import (
     Location,
     Locations,
+    OpenJudge,
     Scoring,
     decoder_spec,
+    judge_spec,
     live_spec,
     model_spec,
+    refuse_idle_concurrency,
 )
 from sightcheck.workflow.compare import Scored, compare_given
 from sightcheck.workflow.run import Answering, run_models
@@ -46,10 +48,12 @@ class Scorer:
         judge_args: Mapping[str, Any] | None = None,
         judge_base_url: str | None = None,
         concurrency: int | None = None,
+        reuse: bool = False,
         **options: Any,
     ) -> None:
-        spec = model_spec(judge, judge_args, judge_base_url, concurrency) if judge else None
-        scoring = Scoring(data, images, protocol, options, fields or {}, seed, spec)
+        spec = judge_spec(judge, judge_args, judge_base_url, concurrency)
+        refuse_idle_concurrency(spec, concurrency)
+        scoring = Scoring(data, images, protocol, options, fields or {}, seed, spec, reuse)
         self._benchmark = scoring.one_benchmark(benchmark, report=True)
         self._judge = scoring.open_judge([self._benchmark])
 
@@ -57,11 +61,17 @@ class Scorer:
         """Score a file, a folder, or rows such as {"id": 1, "response": "Yes"}."""
         source = Path(answers) if isinstance(answers, str | PathLike) else answers
         folder = Path(out) if out else None
-        return score_answers(self._benchmark, source, self._judge, folder, folder is not None)
+        return score_answers(self._benchmark, source, self._judge_now(), folder, folder is not None)
 
     def marks(self, rows: Iterable[Mapping[str, Any]]) -> list[Outcome]:
         """One outcome for each row, in order. An item may be answered any number of times."""
-        return mark_rows(self._benchmark, rows, self._judge)
+        return mark_rows(self._benchmark, rows, self._judge_now())
+
+    def _judge_now(self) -> OpenJudge | None:
+        """The judge's weights may have changed since the last call. Nothing is paid for twice."""
+        if self._judge and not self._judge.model.paid:
+            self._judge.given.clear()
+        return self._judge
 
 
 def score(
@@ -100,12 +110,13 @@ def run(
     decoder_args: Mapping[str, Any] | None = None,
     processor: Any = None,
     version: str | int | None = None,
+    reuse: bool = False,
     **options: Any,
 ) -> dict[str, Result]:
     """Have a model answer benchmarks, resuming what `out` holds. Gives results by benchmark.
 
     `model` is a name such as "hf:PATH", a function, or a transformers model with its `processor`.
-    The answers of a function or model in memory are reused only under the same `version`.
+    Where weights cannot be seen, a finished run is reused under `reuse` or the same `version`.
     """
     names = [benchmarks] if isinstance(benchmarks, str) else benchmarks
     if isinstance(model, str):
@@ -113,11 +124,11 @@ def run(
             raise SightcheckError(f"processor= is for a model in memory, and {model} is a name.")
         spec = model_spec(model, model_args, base_url, concurrency)
     else:
-        version = uuid4().hex if version is None else version
-        spec = live_spec(Live(model, processor, str(version)), model_args)
+        live = Live(model, processor, "" if version is None else str(version))
+        spec = replace(live_spec(live, model_args), base_url=base_url, concurrency=concurrency)
     spec = replace(spec, system=system, decoder=decoder_spec(decoder, decoder_args))
-    judging = model_spec(judge, judge_args, judge_base_url, concurrency) if judge else None
-    scoring = Scoring(data, images, protocol, options, fields or {}, seed, judging)
+    judging = judge_spec(judge, judge_args, judge_base_url, concurrency)
+    scoring = Scoring(data, images, protocol, options, fields or {}, seed, judging, reuse)
     answering = Answering(
         limit,
         max_new_tokens,

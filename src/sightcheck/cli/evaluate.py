@@ -11,17 +11,19 @@ from sightcheck.core.errors import log
 from sightcheck.core.result import Result
 from sightcheck.files.folder import REPORT, open_runs
 from sightcheck.scoring.compare import compare_where_possible
+from sightcheck.workflow.choices import refuse_idle_concurrency
 from sightcheck.workflow.report import write_page
 from sightcheck.workflow.score import score_answers
 
 
 def score(args: Namespace, stdout: TextIO) -> int:
     scoring = flags.scoring(args)
+    refuse_idle_concurrency(scoring.judge, args.concurrency)
     if args.dry_run:
         from sightcheck.cli.dry_run import show
         from sightcheck.workflow.dry_run import forecast_scoring
 
-        found, missing = forecast_scoring(args.benchmark, args.answers, scoring)
+        found, missing = forecast_scoring(args.benchmark, args.answers, scoring, args.out)
         return show([found], missing, args, stdout)
     benchmark = scoring.one_benchmark(args.benchmark, report=args.out is not None)
     with_published = not args.json or args.out is not None
@@ -48,9 +50,10 @@ def run(args: Namespace, stdout: TextIO) -> int:
         from sightcheck.workflow.dry_run import forecast
 
         return show(*forecast(study, by_folder=is_study), args, stdout)
-    complete = True
+    complete, folders = True, []
     for condition, results in run_study(study):
         out = condition.folder
+        folders.append(out)
         for result in results.values():
             if args.json:
                 named = {"name": condition.name} if args.study else {}
@@ -61,9 +64,10 @@ def run(args: Namespace, stdout: TextIO) -> int:
             complete &= result.complete
         if not brief:
             log.info("Report: %s", out / REPORT)
-    folders = [condition.folder for condition in study.conditions]
     if brief:
-        _side_by_side([study.folder] if study.folder else folders, None if args.json else stdout)
+        _side_by_side(
+            [folders[0].parent] if study.folder else folders, None if args.json else stdout
+        )
     return flags.exit_status(complete, args)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.plugins import BENCHMARKS, registered
 from sightcheck.core.settings import Written
-from sightcheck.workflow.choices import Scoring, model_spec
+from sightcheck.workflow.choices import Scoring, judge_spec
 
 INCOMPLETE = 3
 
@@ -18,9 +18,9 @@ def values(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
 
 def scoring(args: Namespace) -> Scoring:
     own_flags = {n: v for n in ("synonyms", "tasks", "against") if (v := getattr(args, n))}
-    judge = args.judge and model_spec(
-        args.judge, values(args.judge_arg), args.judge_base_url, args.concurrency
-    )
+    judge = judge_spec(args.judge, values(args.judge_arg), args.judge_base_url, args.concurrency)
+    if not args.dry_run and (args.judge_price or getattr(args, "price", None)):
+        raise SightcheckError("A price has no effect without --dry-run. Add that, or leave it out.")
     return Scoring(
         data=_places(args.data),
         images=_places(args.images),
@@ -28,7 +28,8 @@ def scoring(args: Namespace) -> Scoring:
         options=values(args.option) | own_flags,
         fields=dict(args.field),
         seed=args.seed,
-        judge=judge or None,
+        judge=judge,
+        reuse=args.reuse,
     )
 
 

@@ -34,7 +34,7 @@ class Live:
 
     model: Any
     processor: Any
-    version: str  # stands for the weights or code in the identity; random unless the caller's
+    version: str  # stands for the weights or code in the identity; empty if there is none
 
 
 @dataclass(frozen=True)

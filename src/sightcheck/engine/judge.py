@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sightcheck.core.errors import ModelError, log
+from sightcheck.core.errors import ModelError, SightcheckError, log
 from sightcheck.core.hashing import digest
 from sightcheck.core.judging import VERDICT_TOKENS, JudgeRequest, Verdict, reply_schema
 from sightcheck.core.media import ImageFile
@@ -16,6 +16,7 @@ from sightcheck.engine.asking import Asker
 from sightcheck.engine.execute import execute
 from sightcheck.engine.plan import Call, Planner, check_takes
 from sightcheck.engine.reasoning import starved
+from sightcheck.engine.recheck import a_few
 from sightcheck.engine.verdicts import COPIED, InvalidVerdict, read_verdict, without_template
 from sightcheck.files import journal
 from sightcheck.files.atomic import cannot_write
@@ -26,11 +27,25 @@ _MORE_TOKENS = 4  # times as many after a reply that ran out
 _AGAIN = "\n\nAn earlier reply was not valid: {}. Reply with the {} alone."
 
 
-class ModelJudge:
-    """Judges for one result, and remembers which models served and what they cost."""
+class _Stored(NamedTuple):
+    verdict: Verdict
+    served: tuple[str, str]  # the model, and its temperature
 
-    def __init__(self, model: Model, cache_folder: Path) -> None:
-        self._model = model
+
+class ModelJudge:
+    """Judges for one result, and remembers which models served and what they cost.
+
+    Where its weights cannot be seen, a stored verdict counts only under `reuse`, or if its key is
+    among those `given` in this command. The others are asked for afresh, but for a batch that
+    was interrupted, which resumes. A paid judge is not asked again unless it `pays_again`.
+    """
+
+    def __init__(
+        self, model: Model, cache_folder: Path, reuse: bool, pays_again: bool, given: set[str]
+    ) -> None:
+        self._model, self.spec = model, model.spec
+        self._trusted = reuse or not model.unseen
+        self._pays_again, self._given = pays_again, given
         identity, repeatable = model.former or (model.identity, model.repeatable)
         self._planner = Planner(identity, repeatable, seed=0)
         self._cache = cache_folder / f"{digest(identity)}.jsonl"
@@ -52,37 +67,74 @@ class ModelJudge:
                     *(self._model.spec, reply.finish, reply.error or reply.text[:80]),
                 )
 
+    def would_repay(self) -> bool:
+        """Whether it has stored verdicts that do not count, and that cost money."""
+        return self._model.paid and not self._trusted and self._cache.is_file()
+
     def decide(self, requests: Sequence[JudgeRequest]) -> list[Verdict]:
         calls = self._calls(requests)
-        verdicts = self._cached(calls)
-        if waiting := {c.request.key: c for c in calls if c.request.key not in verdicts}:
-            verdicts |= self._ask(waiting)
+        by_key = {call.request.key: call for call in calls}
+        batch = digest(sorted(by_key))
+        reused, doubted = self._stored(by_key, batch)
+        verdicts = self._ask({key: by_key[key] for key in _to_recheck(doubted)}, batch)
+        if all(verdict.value == doubted[key].verdict.value for key, verdict in verdicts.items()):
+            reused |= {key: stored for key, stored in doubted.items() if key not in verdicts}
+        for key, stored in reused.items():
+            verdicts[key] = stored.verdict
+            self._served.add(stored.served)
+            self._usage["cached_verdicts"] += 1
+        verdicts |= self._ask({key: c for key, c in by_key.items() if key not in verdicts}, batch)
+        decided = {key for key, verdict in verdicts.items() if verdict.value is not None}
+        self._given |= decided
+        if self._model.unseen and len(reused) < len(by_key) == len(decided):
+            journal.append(self._cache, [{"finished": batch}])
         return [verdicts[call.request.key] for call in calls]
 
     def uncached(self, requests: Sequence[JudgeRequest]) -> list[JudgeRequest]:
-        calls = self._calls(requests)
-        cached = self._cached(calls)
-        return [
-            r for r, call in zip(requests, calls, strict=True) if call.request.key not in cached
-        ]
+        """Those that `decide` would ask for, if an interrupted batch resumes."""
+        by_key = {call.request.key: call for call in self._calls(requests)}
+        reused, doubted = self._stored(by_key, digest(sorted(by_key)))
+        spared = reused.keys() | (doubted.keys() - set(_to_recheck(doubted)))
+        return [self._requests[key] for key in by_key if key not in spared]
 
     def _calls(self, requests: Sequence[JudgeRequest]) -> list[Call]:
         check_takes(self._model, (asked.image for asked in requests), "This benchmark's judge")
         return [self._call(asked) for asked in requests]
 
-    def _cached(self, calls: Sequence[Call]) -> dict[str, Verdict]:
-        waiting = {call.request.key: call for call in calls}
-        verdicts = {}
+    def _stored(
+        self, calls: Mapping[str, Call], batch: str
+    ) -> tuple[dict[str, _Stored], dict[str, _Stored]]:
+        """The verdicts that count, and those that count if a few of them are given again."""
+        latest: dict[str, _Stored] = {}
+        unfinished: dict[str, _Stored] = {}
         for row in journal.read(self._cache):
             key = str(row.get("key"))
-            # A row that is damaged is passed over, and its verdict asked for again.
-            with suppress(KeyError, IndexError, TypeError, AttributeError, InvalidVerdict):
-                value = _read(row["replies"][-1], self._requests[waiting[key].request.key])
-                self._served.add((row["served_by"], row["temperature"]))
-                verdicts[key] = Verdict(value, tuple(row["replies"]))
-                self._usage["cached_verdicts"] += 1
-                del waiting[key]
-        return verdicts
+            if row.get("finished") == batch:
+                unfinished.clear()
+            elif key in calls and (stored := self._from_row(row)):
+                latest[key] = stored
+                if key in unfinished and unfinished[key].verdict.value != stored.verdict.value:
+                    unfinished.clear()  # another model gave them
+                if row.get("batch") == batch:
+                    unfinished[key] = stored
+        reused = {key: s for key, s in latest.items() if self._trusted or key in self._given}
+        if self._model.paid and len(reused) < len(latest):
+            if self._pays_again:
+                return reused, {}
+            raise SightcheckError(
+                f"There are stored verdicts of the judge {self.spec}, but nothing shows whether "
+                "its server still has the same weights, and asking again may cost money. If it "
+                f"has, give --reuse. To pay for new verdicts, move or delete {self._cache}."
+            )
+        return reused, {key: stored for key, stored in unfinished.items() if key not in reused}
+
+    def _from_row(self, row: Mapping[str, Any]) -> _Stored | None:
+        """A row that is damaged is passed over, and its verdict asked for again."""
+        with suppress(KeyError, IndexError, TypeError, AttributeError, InvalidVerdict):
+            value = _read(row["replies"][-1], self._requests[row["key"]])
+            served = row["served_by"], row["temperature"]
+            return _Stored(Verdict(value, tuple(row["replies"])), served)
+        return None
 
     def describe(self) -> Mapping[str, str]:
         served = "+".join(sorted({model for model, _ in self._served}))
@@ -104,7 +156,9 @@ class ModelJudge:
         self._requests[call.request.key] = asked
         return call
 
-    def _ask(self, first: Mapping[str, Call]) -> dict[str, Verdict]:
+    def _ask(self, first: Mapping[str, Call], batch: str) -> dict[str, Verdict]:
+        if not first:
+            return {}
         try:
             self._cache.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -117,14 +171,14 @@ class ModelJudge:
                 # Proven, since a judge that gives nothing fails its verdicts, and not the run.
                 for received in Asker(self._model, None, False, proven=True).ask(asked.values()):
                     reply, key = received.reply, received.reply.key
-                    verdicts[key], fault = self._weigh(reply, verdicts[key].replies)
+                    verdicts[key], fault = self._weigh(reply, verdicts[key].replies, batch)
                     if fault and attempt < ATTEMPTS:
                         calls[key] = _again(first[key], asked[key], reply, fault)
                     else:
                         advance(1)
         return verdicts
 
-    def _weigh(self, reply: Reply, earlier: tuple[str, ...]) -> tuple[Verdict, str]:
+    def _weigh(self, reply: Reply, earlier: tuple[str, ...], batch: str) -> tuple[Verdict, str]:
         """The verdict in a reply, and what is wrong with it if asking again could help."""
         self._usage.update(
             judge_calls=1,
@@ -146,8 +200,12 @@ class ModelJudge:
         served, temperature = reply.served_by or str(self._model.spec), self._temperature()
         self._served.add((served, temperature))
         row = {"replies": replies, "served_by": served, "temperature": temperature}
-        journal.append(self._cache, [{"key": reply.key, **row}])
+        journal.append(self._cache, [{"key": reply.key, **row, "batch": batch}])
         return Verdict(value, replies), ""
+
+
+def _to_recheck(doubted: Mapping[str, _Stored]) -> list[str]:
+    return a_few({key: ("", str(stored.verdict.value)) for key, stored in doubted.items()})
 
 
 def _read(reply: str, asked: JudgeRequest) -> Mapping[str, Any]:

@@ -1,7 +1,7 @@
-"""The answer log. answers.jsonl holds the answers to the present settings; those to any earlier
-settings move to earlier.jsonl, and come back if the settings do."""
+"""The answer log. answers.jsonl holds the answers of the latest run, and any others move to
+earlier.jsonl, from where a later run may take them back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,30 +12,44 @@ from sightcheck.core.media import ClipFile
 from sightcheck.core.model import Finish
 from sightcheck.files import journal
 from sightcheck.files.atomic import write_jsonl, write_text
-from sightcheck.files.folder import ANSWERS, IDS
+from sightcheck.files.folder import ANSWERS, ASIDE, IDS
 
 EARLIER = "earlier.jsonl"
 FINISH_KNOWN = "finish_known"  # false beside an ok that may as well be a cut_off
 
+_ANSWERED = tuple(finish for finish in get_args(Finish) if finish != "failed")
+
 
 def known_answers(out: Path) -> dict[str, Answer]:
-    """Every answer in an output folder that need not be asked again, by request key."""
-    files = [*sorted(out.glob(f"*/{EARLIER}")), *sorted(out.glob(f"*/{ANSWERS}"))]
-    return {
-        row["key"]: Answer(
-            row["response"],
-            row["finish"] if row.get(FINISH_KNOWN, True) else None,
-            row.get("error"),
-            row.get("prompt"),
-            {name: row[name] for name in (*RECORD, FINISH_KNOWN) if name in row},
-        )
-        for file in files
-        for row in journal.read(file)
-        if isinstance(row.get("key"), str)
-        and isinstance(row.get("response"), str)
-        and row.get("finish") in get_args(Finish)
-        and row["finish"] != "failed"
-    }
+    """The latest answer to each request in an output folder, by key."""
+    return dict(stored_answers(out))
+
+
+def stored_answers(out: Path) -> Iterator[tuple[str, Answer]]:
+    """Every answer in an output folder that did not fail, with its key, the latest last."""
+    aside = sorted(out.glob(f"{ASIDE}/*/"), key=lambda place: place.name.zfill(9))
+    for place in (*aside, out):
+        for name in (EARLIER, ANSWERS):
+            for file in sorted(place.glob(f"*/{name}")):
+                yield from _answers_in(file)
+
+
+def logged_answers(folder: Path) -> Iterator[tuple[str, Answer]]:
+    """Those of a benchmark's latest run."""
+    return _answers_in(folder / ANSWERS)
+
+
+def first_reply(answer: Answer) -> str:
+    return str(answer.record.get("first_reply", answer.text))
+
+
+def _answers_in(file: Path) -> Iterator[tuple[str, Answer]]:
+    for row in journal.read(file):
+        key, text, finish = row.get("key"), row.get("response"), row.get("finish")
+        if isinstance(key, str) and isinstance(text, str) and finish in _ANSWERED:
+            record = {name: row[name] for name in (*RECORD, FINISH_KNOWN) if name in row}
+            finish = finish if row.get(FINISH_KNOWN, True) else None
+            yield key, Answer(text, finish, row.get("error"), row.get("prompt"), record)
 
 
 def append_answer(folder: Path, item: Item, answer: Answer) -> None:
@@ -49,9 +63,10 @@ def write_answers(folder: Path, items: Sequence[Item], answers: Mapping[str, Ans
     held = journal.read(folder / ANSWERS)
     current = {_identity(row) for row in rows} if held else set()
     if aside := [r for r in held if r.get("finish") != "failed" and _identity(r) not in current]:
-        earlier = {_identity(row): row for row in (*journal.read(folder / EARLIER), *aside)}
-        write_jsonl(folder / EARLIER, earlier.values())
-        log.info("%d answers to other items or settings moved to %s.", len(aside), folder / EARLIER)
+        latest = {_identity(row): row for row in aside}
+        older = [row for row in journal.read(folder / EARLIER) if _identity(row) not in latest]
+        write_jsonl(folder / EARLIER, [*older, *latest.values()])
+        log.info("%d earlier answers moved to %s.", len(aside), folder / EARLIER)
     write_jsonl(folder / ANSWERS, rows)
 
 

@@ -5,7 +5,8 @@ import platform
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,46 @@ FORMAT = 1
 ANSWERS = "answers.jsonl"
 IDS = "ids.txt"
 REPORT = "report.html"
+ASIDE = "earlier"  # holds a numbered output folder for each result that was set aside
 
+_GLANCE = 0.5  # seconds to wait for a study's lock, which another run may only be looking at
 _LIBRARIES = ("numpy", "PIL", "torch", "transformers", "peft", "av", "nltk", "openai", "anthropic")
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a result is of. The hashes are empty in a folder that a release wrote."""
+
+    content: str = ""  # a hash of the questions, their truth and their media
+    source: str = ""  # a hash of how the user named and chose them
+    trial: bool = False  # chosen by --limit
+    ids: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Held:
+    """A benchmark that has been begun in an output folder."""
+
+    benchmark: str
+    settings: Mapping[str, Any]
+    subject: Subject
+    complete: bool | None  # None if it has no result
+
+
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Hold the folder for this process. The system lets go when the process dies."""
+def locked(folder: Path, within_study: bool = False) -> Iterator[None]:
+    """Hold the folder for this process. The system lets go when the process dies.
+
+    A study's lock covers its conditions, for all but the process that is `within_study`.
+    """
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        if not within_study and (folder.parent / STUDY).is_file():
+            with FileLock(folder.parent / ".lock", timeout=_GLANCE):
+                pass
         lock.acquire(timeout=0)
     except Timeout:
         raise SightcheckError(
@@ -47,12 +76,15 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def begin(folder: Path, benchmark: str, settings: Mapping[str, Any], keep: bool = False) -> None:
-    """Record a benchmark's settings and withdraw its result, or `keep` one that has them."""
+def as_recorded(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(redacted(json.loads(json_text(settings))))
+
+
+def begin(
+    folder: Path, benchmark: str, settings: Mapping[str, Any], subject: Subject | None = None
+) -> None:
+    """Record a benchmark's settings, and its subject if that is new, and withdraw its result."""
     manifest = _manifest(folder) if (folder / "run.json").exists() else {"settings": {}}
-    settings = redacted(json.loads(json_text(settings)))
-    if keep and manifest["settings"].get(benchmark) == settings:
-        return
     versions = {"sightcheck": __version__, "python": platform.python_version()} | {
         name: str(getattr(sys.modules[name], "__version__", ""))
         for name in _LIBRARIES
@@ -63,10 +95,49 @@ def begin(folder: Path, benchmark: str, settings: Mapping[str, Any], keep: bool 
             stale.unlink(missing_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
-    every = manifest["settings"] | {benchmark: settings}
-    versions = dict(manifest.get("versions", {})) | versions
-    text = json_text({"format": FORMAT, "settings": every, "versions": versions})
-    write_text(folder / "run.json", text)
+    manifest["settings"][benchmark] = as_recorded(settings)
+    manifest["versions"] = dict(manifest.get("versions", {})) | versions
+    if subject:
+        hashes = {name: value for name, value in vars(subject).items() if name != "ids"}
+        manifest.setdefault("subjects", {})[benchmark] = hashes
+    write_text(folder / "run.json", json_text({"format": FORMAT} | manifest))
+
+
+def holdings(folder: Path) -> dict[str, Held]:
+    if not (folder / "run.json").is_file():
+        return {}
+    manifest, found = _manifest(folder), {}
+    for name, settings in manifest["settings"].items():
+        ids, result = folder / name / IDS, folder / name / "result.json"
+        with reading(ids):
+            listed = ids.read_text("utf-8", "replace").split("\n")[:-1] if ids.is_file() else []
+        with reading(folder / "run.json"):
+            subject = Subject(**manifest.get("subjects", {}).get(name, {}), ids=frozenset(listed))
+        with reading(result):
+            complete = json.loads(result.read_bytes())["complete"] if result.is_file() else None
+        found[name] = Held(name, settings, subject, complete)
+    return found
+
+
+def set_aside(folder: Path, benchmark: str) -> Path:
+    """Move a benchmark's files to an output folder of their own, inside this one."""
+    manifest = _manifest(folder)
+    place = next(path for n in count(1) if not (path := folder / ASIDE / str(n)).exists())
+    own = {"settings": {benchmark: manifest["settings"].pop(benchmark)}, "subjects": {}}
+    manifest.get("subjects", {}).pop(benchmark, None)
+    write_text(place / "run.json", json_text(manifest | own))
+    try:
+        (folder / REPORT).unlink(missing_ok=True)
+        if (folder / benchmark).is_dir():
+            (folder / benchmark).rename(place / benchmark)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    write_text(folder / "run.json", json_text(manifest))
+    return place
+
+
+def is_output(folder: Path) -> bool:
+    return (folder / STUDY).is_file() or any(folder.glob(f"*/{IDS}"))
 
 
 def log_folder(answers: Path, benchmark: str) -> Path | None:

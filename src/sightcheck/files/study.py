@@ -48,8 +48,13 @@ def set_study_aside(folder: Path) -> None:
 def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        *(FileNotFoundError, IsADirectoryError, ValueError),
+        *(KeyError, TypeError, AttributeError, RecursionError),
+    ) as error:
         raise SightcheckError(
             f"{path} is damaged ({type(error).__name__}: {error}). Delete it and run the command "
             "that made it again; the answers are kept."
         ) from error
+    except OSError as error:  # the file may well be sound
+        raise SightcheckError(f"{path} cannot be read: {error.strerror}.") from error

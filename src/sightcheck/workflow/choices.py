@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import DEFAULT_PROTOCOL, Benchmark, Setup
-from sightcheck.core.errors import SightcheckError, log, unknown
+from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.core.fields import Fields
 from sightcheck.core.judging import SUGGESTED_JUDGE
 from sightcheck.core.model import DecoderSpec, Live, Model, ModelSpec
@@ -19,6 +19,18 @@ Location = str | os.PathLike[str]
 Locations = (
     Location | Mapping[str, Location] | None
 )  # one for all, or by benchmark ("" for the rest)
+
+_IN_THIS_PROCESS = ("hf", "vllm", "py")  # back ends
+
+
+@dataclass(frozen=True)
+class OpenJudge:
+    """A judge, and which of its stored verdicts count if its weights cannot be seen."""
+
+    model: Model
+    reuse: bool  # all do
+    pays_again: bool  # the answers are new, so their verdicts may be paid for whatever is stored
+    given: set[str] = field(default_factory=set)  # the keys of those that it gave in this command
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class Scoring:
     fields: Mapping[str, str] = field(default_factory=dict)
     seed: int = 0
     judge: ModelSpec | None = None
+    reuse: bool = False  # the user vouches that weights which cannot be seen have not changed
 
     def benchmarks(
         self, names: Sequence[str], answering: bool, report: bool
@@ -60,7 +73,9 @@ class Scoring:
         benchmark_class(name)  # a suite's name is not one
         return self.benchmarks([name], answering=False, report=report)[0]
 
-    def open_judge(self, benchmarks: Sequence[Benchmark[Any]]) -> Model | None:
+    def open_judge(
+        self, benchmarks: Sequence[Benchmark[Any]], pays_again: bool = False
+    ) -> OpenJudge | None:
         if self.judge is None:
             if needy := [b.name for b in benchmarks if b.judging == "required"]:
                 raise SightcheckError(
@@ -68,9 +83,13 @@ class Scoring:
                 )
             return None
         if all(benchmark.judging == "never" for benchmark in benchmarks):
-            log.warning("No judge is used by %s.", " or ".join(b.name for b in benchmarks))
-            return None
-        return open_model(replace(self.judge, flag="--judge-arg"))
+            names = " or ".join(dict.fromkeys(benchmark.name for benchmark in benchmarks))
+            raise SightcheckError(
+                f"--judge has no effect, since no judge is used by {names} with this protocol and "
+                "these options. Leave it out."
+            )
+        model = open_model(replace(self.judge, flag="--judge-arg"))
+        return OpenJudge(model, self.reuse, pays_again)
 
     def _expand(self, names: Sequence[str]) -> list[str]:
         if not names:
@@ -94,6 +113,32 @@ def model_spec(
         )
     at_least(1, concurrency=concurrency)
     return with_arguments(ModelSpec(backend, name, {}, base_url, concurrency), args or {})
+
+
+def judge_spec(
+    text: str | None, args: Mapping[str, Any] | None, base_url: str | None, concurrency: int | None
+) -> ModelSpec | None:
+    if not text and (args or base_url):
+        flag = "--judge-arg" if args else "--judge-base-url"
+        raise SightcheckError(f"{flag} has no effect without a judge. Name one with --judge.")
+    spec = model_spec(text, args, base_url, concurrency) if text else None
+    if base_url and not is_served(spec):
+        raise SightcheckError(
+            f"--judge-base-url has no effect, since {spec} is not behind a server. Leave it out."
+        )
+    return spec
+
+
+def is_served(spec: ModelSpec | None) -> bool:
+    return spec is not None and spec.backend not in _IN_THIS_PROCESS
+
+
+def refuse_idle_concurrency(judge: ModelSpec | None, concurrency: int | None) -> None:
+    """For scoring, where only a judge makes calls."""
+    if concurrency is not None and not is_served(judge):
+        raise SightcheckError(
+            "--concurrency has no effect, since there is no judge behind a server. Leave it out."
+        )
 
 
 def live_spec(live: Live, args: Mapping[str, Any] | None) -> ModelSpec:

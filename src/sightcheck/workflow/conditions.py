@@ -67,6 +67,8 @@ class Study:
     benchmarks: Sequence[str]
     conditions: Sequence[Condition]  # the baseline first
     folder: Path | None  # None for runs that only stand side by side
+    in_default_folder: bool = False  # so it may move beside it, if that holds other results
+    beside: Sequence[Path] = ()  # other default folders of its name, whose answers it may reuse
 
 
 def of_models(names: Sequence[str], conditions: Sequence[Condition], out: Path | None) -> Study:
@@ -80,11 +82,14 @@ def of_models(names: Sequence[str], conditions: Sequence[Condition], out: Path |
         own = name if short.count(name) == 1 else f"{name}-{digest(str(condition.spec))[:6]}"
         place = out if out and len(specs) == 1 else (out or RUNS) / own
         placed.append(replace(condition, name=own, folder=place))
-    return Study(names, placed, out if len(specs) > 1 else None)
+    return Study(names, placed, out if len(specs) > 1 else None, in_default_folder=out is None)
 
 
-def of_conditions(names: Sequence[str], conditions: Sequence[Condition], out: Path | None) -> Study:
-    out = out or RUNS / f"{folder_name(conditions[0].spec)}-study"
+def of_conditions(
+    names: Sequence[str], conditions: Sequence[Condition], out: Path | None, title: str = ""
+) -> Study:
+    """Without `out`, the folder is named after `title`, or else the first model."""
+    root = out or RUNS / (title or f"{folder_name(conditions[0].spec)}-study")
     for (name, _), count in Counter((c.name, c.seed) for c in conditions).items():
         if count > 1:
             raise SightcheckError(
@@ -98,9 +103,10 @@ def of_conditions(names: Sequence[str], conditions: Sequence[Condition], out: Pa
         slug = slugs[condition.name]
         if taken[slug.lower()] > 1 or not slug:
             slug = f"{slug}-{digest(condition.name)[:6]}".lstrip("-")
-        return out / (slug if condition.seed is None else f"{slug}-seed{condition.seed}")
+        return root / (slug if condition.seed is None else f"{slug}-seed{condition.seed}")
 
-    return Study(names, [replace(c, folder=place(c)) for c in conditions], out)
+    placed = [replace(condition, folder=place(condition)) for condition in conditions]
+    return Study(names, placed, root, in_default_folder=out is None)
 
 
 def short_name(spec: ModelSpec) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import AnswerSource, Benchmark, Item
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import SightcheckError, log
 from sightcheck.core.judging import JudgeRequest, Verdict
 from sightcheck.core.media import ClipFile, ImageFile
 from sightcheck.engine.clips import DEFAULT_FRAMES
@@ -20,9 +20,11 @@ from sightcheck.files.download import no_downloads
 from sightcheck.scoring.evaluate import answered
 from sightcheck.workflow.choices import Scoring
 from sightcheck.workflow.conditions import Study
-from sightcheck.workflow.jobs import Job, datasets, prepare
+from sightcheck.workflow.jobs import Job, datasets
 from sightcheck.workflow.media import prepare_images
-from sightcheck.workflow.score import judge_for
+from sightcheck.workflow.prepare import prepare
+from sightcheck.workflow.reuse import Stock
+from sightcheck.workflow.score import check_out, judge_for
 
 PIXELS_A_TOKEN = 750
 _LARGEST_IMAGE = 1600  # tokens: services scale a larger image down
@@ -49,14 +51,23 @@ def forecast(study: Study, by_folder: bool) -> tuple[list[Forecast], list[str]]:
     missing: list[str] = []
     guard = partial(_noting, missing)
     with no_downloads():
-        jobs, judge, known = prepare(study, guard, report=False)
+        study, jobs, judge = prepare(study, guard, report=False)
         for benchmark, dataset in datasets(jobs).items():
             missing += [f"{m}: {why}" for m, why in benchmark.unavailable(dataset.items).items()]
             if judge and benchmark.judge_sees_images:
                 with guard("judge"):
-                    check_takes(judge, [dataset.items[0].medium], "The judge")
+                    check_takes(judge.model, [dataset.items[0].medium], "The judge")
+    stock = Stock(study, jobs, guard)
+    with guard("judge"):
+        stock.check_judge(judge, jobs)
+    rechecked = {task.key for job in jobs for task in stock.to_recheck(job)}
+    if stock.stale:
+        log.info("%d stored answers would be asked afresh. --reuse keeps them.", len(stock.stale))
+    if rechecked:
+        log.info("The run resumes if %d stored answers are given again.", len(rechecked))
     forecasts: dict[str, Forecast] = {}
-    counted, judged = set(known), set[tuple[str, str]]()
+    counted = stock.known.keys() | (stock.doubted.keys() - rechecked)
+    judged: set[tuple[str, str]] = set()
     for job in jobs:
         place = job.condition.folder
         if any(path.is_file() for path in (place, *place.parents)):
@@ -76,24 +87,27 @@ def forecast(study: Study, by_folder: bool) -> tuple[list[Forecast], list[str]]:
 
 
 def forecast_scoring(
-    name: str, source: AnswerSource, scoring: Scoring
+    name: str, source: AnswerSource, scoring: Scoring, out: Path | None
 ) -> tuple[Forecast, list[str]]:
     """The verdicts that scoring would ask for, and what is missing."""
     missing: list[str] = []
-    benchmark, model = scoring.one_benchmark(name, report=False), None
+    benchmark, judge = scoring.one_benchmark(name, report=False), None
     with _noting(missing, "judge"):
-        model = scoring.open_judge([benchmark])
+        judge = scoring.open_judge([benchmark])
     with no_downloads():
         dataset, answers = benchmark.join(source)
         pairs = answered(dataset, answers)
         missing += [f"{m}: {why}" for m, why in benchmark.unavailable(dataset.items).items()]
         found = Forecast(name, "", len(dataset.items))
+        if out:
+            with _noting(missing, "--out"):
+                check_out(out, benchmark, dataset, source)
         with _noting(missing, name):
             if benchmark.judge_sees_images:
                 prepare_images(item for item, _ in pairs)
         if scoring.judge and benchmark.judging != "never":
             with _noting(missing, name):
-                benchmark.mark(pairs, _CountingJudge(found, judge_for(benchmark, model)))
+                benchmark.mark(pairs, _CountingJudge(found, judge_for(benchmark, judge)))
     return found, missing
 
 

@@ -1,25 +1,27 @@
-"""Checks all that can be checked of a study with no call, and plans each condition's tasks."""
+"""A job for each condition: its data loaded, its model opened and its tasks planned."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from sightcheck.core.benchmark import Answer, Benchmark, Dataset
-from sightcheck.core.errors import SightcheckError, log, require
+from sightcheck.core.benchmark import Benchmark, Dataset
+from sightcheck.core.errors import SightcheckError, require
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ClipFile
-from sightcheck.core.model import Ability, Model, ModelSpec
+from sightcheck.core.model import Ability, Model
 from sightcheck.engine.clips import ClipSampler
-from sightcheck.engine.log import FINISH_KNOWN, known_answers
 from sightcheck.engine.plan import Planner, check_takes, limited
 from sightcheck.engine.tasks import Task, plan_task
+from sightcheck.files.folder import Subject
 from sightcheck.files.rows import check_fields
 from sightcheck.workflow.choices import open_model
 from sightcheck.workflow.conditions import Condition, Study
 from sightcheck.workflow.controls import Controls, Loaded, controls_of
 from sightcheck.workflow.media import prepare_images
+from sightcheck.workflow.places import subject_of
 
 # Stands around each check, given what it is about. A dry run's notes an error and goes on.
 Guard = Callable[[str], AbstractContextManager[object]]
@@ -40,21 +42,71 @@ class Job:
     controls: Controls = field(default_factory=dict)
     model: Model | None = None  # None in a dry run, if it cannot be opened
     tasks: dict[str, list[Task]] = field(default_factory=dict)  # by benchmark
+    former: dict[str, str] = field(default_factory=dict)  # by each key, the one that a release used
+
+    @property
+    def opened(self) -> Model:
+        assert self.model is not None
+        return self.model
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return {task.key for tasks in self.tasks.values() for task in tasks}
+
+    @property
+    def samples(self) -> bool:
+        """Whether the seed may change its answers. A function does not say, so it may."""
+        model = self.model
+        if model is None or model.temperature is None:
+            return True
+        return not model.repeatable and (model.temperature > 0 or model.spec.decoder is not None)
+
+    def answerer(self) -> Model:
+        """Its model, on workers if it has any."""
+        choices = self.condition.answering
+        if not (choices.workers or choices.ray_address):
+            return self.opened
+        from sightcheck.engine.cluster import Cluster
+
+        return Cluster(self.opened, choices.workers, choices.ray_address, choices.gpus_per_worker)
+
+    def sampler(self) -> ClipSampler:
+        return ClipSampler(self.condition.answering.video, self.opened.takes)
+
+    def subject(self, benchmark: Benchmark[Any]) -> Subject:
+        media = (task.calls[0].content for task in self.tasks[benchmark.name])
+        items = self.loaded[benchmark].items
+        return subject_of(benchmark, items, media, self.condition.answering.limit)
+
+    def settings(self, benchmark: Benchmark[Any]) -> dict[str, Any]:
+        """As run.json has them."""
+        model, scoring, choices = self.opened, self.condition.scoring, self.condition.answering
+        seed, decoder = self.condition.seed, model.spec.decoder
+        where_set = {
+            "video": self.sampler().identity if has_clips([self.loaded[benchmark]]) else None,
+            "data_seed": None if seed is None else scoring.seed,
+            "control": self.condition.control or None,
+            "system": model.spec.system,
+            "decoder": decoder and {"name": decoder.name, **decoder.args},
+            "sampling": model.sampling,
+            "answer_by": None if choices.answer_by == "generate" else choices.answer_by,
+            "confidence": choices.confidence or None,
+            "version": choices.version,
+        }
+        return {
+            "model": str(model.spec),
+            "identity": model.identity,
+            "max_new_tokens": choices.max_new_tokens or benchmark.max_new_tokens,
+            "seed": scoring.seed if seed is None else seed,
+            "options": benchmark.setup.options,
+            **{name: value for name, value in where_set.items() if value is not None},
+        }
 
 
-class Prepared(NamedTuple):
-    jobs: list[Job]
-    judge: Model | None
-    known: dict[str, Answer]  # the answers that need no call, by key
-
-
-def prepare(study: Study, guard: Guard = nullcontext, report: bool = True) -> Prepared:
-    chosen = _benchmarks(study, report)
+def make_jobs(study: Study, chosen: Sequence[Sequence[Benchmark[Any]]], guard: Guard) -> list[Job]:
+    """One for each condition, which has its benchmarks in `chosen`, and then for each control."""
     benchmarks = list(dict.fromkeys(b for listed in chosen for b in listed))
-    first, judge = study.conditions[0], None
-    with guard("judge"):
-        judge = first.scoring.open_judge(benchmarks)
-    loaded = _load_all(benchmarks, first.answering.limit, guard)
+    loaded = _load_all(benchmarks, study.conditions[0].answering.limit, guard)
     if len(loaded) == len(benchmarks):
         with guard("--field"):
             check_fields(benchmarks[0].setup.fields)
@@ -67,13 +119,10 @@ def prepare(study: Study, guard: Guard = nullcontext, report: bool = True) -> Pr
     for number, job in enumerate(jobs):
         with guard(str(job.condition.spec)):
             job.model = _open_checked(job, jobs[:number])
-    plain = (job for job in jobs if not job.controls)
-    for message in dict.fromkeys(text for job in plain for text in _without_effect(job)):
-        log.warning("%s", message)
-    known, contents = _known(study), dict[Path, str]()
+    contents: dict[Path, str] = {}
     for job in jobs:
-        job.tasks = _plan(job, known, contents)
-    return Prepared(jobs, judge, known)
+        _plan(job, contents)
+    return jobs
 
 
 def datasets(jobs: Sequence[Job]) -> Loaded:
@@ -84,12 +133,7 @@ def has_clips(loaded: Iterable[Dataset]) -> bool:
     return any(isinstance(item.medium, ClipFile) for data in loaded for item in data.items)
 
 
-def _samples(model: Model) -> bool:
-    """Whether the seed can change its answers."""
-    return not model.repeatable and (model.temperature != 0 or model.spec.decoder is not None)
-
-
-def _benchmarks(study: Study, report: bool) -> list[list[Benchmark[Any]]]:
+def benchmarks_of(study: Study, report: bool) -> list[list[Benchmark[Any]]]:
     """Each condition's benchmarks. Those with equal options are one, and so are loaded once."""
     made: dict[str, Benchmark[Any]] = {}
     return [
@@ -150,34 +194,10 @@ def _open_checked(job: Job, earlier: Sequence[Job]) -> Model:
     return model
 
 
-def _without_effect(job: Job) -> Iterator[str]:
-    condition, by = job.condition, job.condition.answering.answer_by
-    if condition.seed is not None and job.model and not _samples(job.model):
-        yield f"{condition.name} does not sample, so it is answered once for all seeds."
-    if by == "generate" and not condition.answering.confidence:
-        return
-    for benchmark, dataset in job.loaded.items():
-        forms = [form for item in dataset.items if (form := benchmark.form(item))]
-        if not forms:
-            flag = "--confidence" if by == "generate" else "--answer-by"
-            yield f"{flag} has no effect on {benchmark.name}, which is answered freely."
-        elif condition.answering.confidence and by != "likelihood" and not forms[0].labels:
-            yield f"On {benchmark.name}, --confidence needs --answer-by likelihood."
-
-
-def _known(study: Study) -> dict[str, Answer]:
-    """A study's conditions share answers, and keep those that they had under other names."""
-    folders = [condition.folder for condition in study.conditions]
-    if study.folder:
-        folders = [study.folder, *(m.parent for m in sorted(study.folder.glob("*/run.json")))]
-    return {key: answer for place in folders for key, answer in known_answers(place).items()}
-
-
-def _plan(job: Job, known: dict[str, Answer], contents: dict[Path, str]) -> dict[str, list[Task]]:
-    """Its tasks by benchmark. Answers as a release kept them are made `known` as today's."""
+def _plan(job: Job, contents: dict[Path, str]) -> None:
     condition, model = job.condition, job.model
     spec, answering = condition.spec, condition.answering
-    varies = condition.seed is not None and (model is None or _samples(model))
+    varies = condition.seed is not None and job.samples
     seed = condition.seed if varies else condition.scoring.seed
     video = model and ClipSampler(answering.video, model.takes).identity
     ours = {"system": spec.system, "version": answering.version}
@@ -204,17 +224,8 @@ def _plan(job: Job, known: dict[str, Answer], contents: dict[Path, str]) -> dict
             for benchmark, dataset in job.loaded.items()
         }
 
-    tasks = plan(model.identity, model.repeatable) if model else plan(repr(spec), not varies)
-    former = plan(*model.former) if model and model.former and condition.seed is None else tasks
-    for name, listed in tasks.items():
-        for task, old in zip(listed, former[name], strict=True):
-            if answer := known.get(task.key) or known.get(old.key):
-                known[task.key] = _with_finish_doubted(answer, spec)
-    return tasks
-
-
-def _with_finish_doubted(answer: Answer, spec: ModelSpec) -> Answer:
-    """A release logged a function's text as ok, though it cannot tell whether that was cut off."""
-    if spec.backend != "py" or answer.finish != "ok" or FINISH_KNOWN in answer.record:
-        return answer
-    return replace(answer, finish=None, record={**answer.record, FINISH_KNOWN: False})
+    identity = model.identity if model else repr(spec)
+    job.tasks = plan(identity, not varies and (model is None or model.repeatable))
+    if model and model.former and condition.seed is None:
+        for name, former in plan(*model.former).items():
+            job.former |= {a.key: b.key for a, b in zip(job.tasks[name], former, strict=True)}

@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset
-from sightcheck.core.model import Model
+from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Outcome, Result
 from sightcheck.engine.log import write_answers
 from sightcheck.files import folder, sources
 from sightcheck.files.rows import check_fields
 from sightcheck.files.stored import open_stored, write_extra
+from sightcheck.files.study import STUDY
 from sightcheck.scoring.alternatives import with_alternatives
 from sightcheck.scoring.evaluate import answered, evaluate, outcomes_of
+from sightcheck.workflow import places
+from sightcheck.workflow.choices import OpenJudge
 from sightcheck.workflow.media import prepare_images
 from sightcheck.workflow.report import write_report
 
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 def score_answers(
     benchmark: Benchmark[Any],
     source: AnswerSource,
-    judge: Model | None,
+    judge: OpenJudge | None,
     out: Path | None,
     with_published: bool,
 ) -> Result:
@@ -37,25 +40,45 @@ def score_answers(
     with _collector_paused() if judge is None else nullcontext():
         dataset, answers = benchmark.join(source)
         check_fields(benchmark.setup.fields)
+        subject = check_out(out, benchmark, dataset, source) if out else None
         if benchmark.judge_sees_images:
             prepare_images(item for item, _ in answered(dataset, answers))
         beside = with_published or benchmark.setup.protocol == "published"
         result = _result(benchmark, dataset, answers, judge, out, beside)
     if earlier:
         result = _with_usage_of(earlier.result, result)
-    if out:
+    if out and subject:
         with folder.locked(out):
-            folder.begin(out, benchmark.name, _settings(source, benchmark))
+            settings = _settings(source, benchmark)
+            places.begin(out, benchmark.name, settings, subject)
             _save(out, benchmark, dataset, answers, result)
             write_report([out], out / folder.REPORT)
     return result
+
+
+def check_out(
+    out: Path, benchmark: Benchmark[Any], dataset: Dataset, source: AnswerSource
+) -> folder.Subject:
+    """What the result will be of, if it may go into `out`."""
+    if (out / STUDY).is_file():
+        raise SightcheckError(
+            f"{out} holds a study, and `report` would show that in this result's place. "
+            "Give another --out."
+        )
+    file = source if isinstance(source, Path) else None
+    subject = places.subject_of(benchmark, dataset.items, answers=file)
+    places.refuse_to_shrink(out, {benchmark.name: [subject]})
+    held = folder.holdings(out).get(benchmark.name)
+    log = file and file.exists() and folder.log_folder(file, benchmark.name)
+    scored_again = log and log.resolve() == (out / benchmark.name).resolve()
+    return held.subject if held and scored_again and held.subject.ids == subject.ids else subject
 
 
 def score_dataset(
     benchmark: Benchmark[Any],
     dataset: Dataset,
     answers: Mapping[str, Answer],
-    judge: Model | None,
+    judge: OpenJudge | None,
     out: Path,
 ) -> Result:
     """Score a model's answers into an output folder that the caller holds and has begun."""
@@ -65,7 +88,7 @@ def score_dataset(
 
 
 def mark_rows(
-    benchmark: Benchmark[Any], rows: Iterable[Mapping[str, Any]], judge: Model | None
+    benchmark: Benchmark[Any], rows: Iterable[Mapping[str, Any]], judge: OpenJudge | None
 ) -> list[Outcome]:
     """One outcome for each row, repeats included, with no statistics."""
     if not (rows := list(rows)):
@@ -73,19 +96,20 @@ def mark_rows(
     return outcomes_of(benchmark, benchmark.pair(rows), judge_for(benchmark, judge))[0]
 
 
-def judge_for(benchmark: Benchmark[Any], model: Model | None) -> "ModelJudge | None":
-    if model is None or benchmark.judging == "never":
+def judge_for(benchmark: Benchmark[Any], judge: OpenJudge | None) -> "ModelJudge | None":
+    if judge is None or benchmark.judging == "never":
         return None
     from sightcheck.engine.judge import ModelJudge  # plain scoring should not pay for the engine
 
-    return ModelJudge(model, sources.data_folder() / "verdicts")
+    cache = sources.data_folder() / "verdicts"
+    return ModelJudge(judge.model, cache, judge.reuse, judge.pays_again, judge.given)
 
 
 def _result(
     benchmark: Benchmark[Any],
     dataset: Dataset,
     answers: Mapping[str, Answer],
-    judge: Model | None,
+    judge: OpenJudge | None,
     out: Path | None,
     beside: bool,
 ) -> Result:
@@ -102,7 +126,8 @@ def _with_options_of(earlier: Result, benchmark: Benchmark[Any]) -> Benchmark[An
 
 def _with_usage_of(earlier: Result, result: Result) -> Result:
     """Verdicts that come from the cache were paid for when the folder was first scored."""
-    if earlier.scoring.get("judge") != result.scoring.get("judge"):
+    same_judge = earlier.scoring.get("judge") == result.scoring.get("judge")
+    if not (same_judge and result.usage.get("cached_verdicts")):
         return result
     paid = {
         k: n + result.usage.get(k, 0) for k, n in earlier.usage.items() if k.startswith("judge")

@@ -145,4 +145,9 @@ def _add_scoring(parser: ArgumentParser) -> None:
     add("--concurrency", type=int, metavar="N", help="API calls at once (default: 8)")
     output = add_output(parser)
     output.add_argument("--out", type=Path, metavar="DIR", help="the output folder")
+    flag(
+        output,
+        "--reuse",
+        "keep stored answers and verdicts: you vouch for the weights",
+    )
     output.add_argument("--show", choices=SHOWABLE, help="list these answers after the table")

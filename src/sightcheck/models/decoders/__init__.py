@@ -9,6 +9,7 @@ from PIL.Image import Image
 from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.core.model import DecoderSpec
 from sightcheck.core.settings import expand, typed
+from sightcheck.files.named import NamedFiles
 from sightcheck.models.python.source import Source
 
 _BUILT_IN = {"vcd": "sightcheck.models.decoders.vcd:Vcd"}
@@ -35,7 +36,9 @@ class LoadedDecoder:
             ) from error
         self.has_views = hasattr(self._method, "views")
         self.arguments = arguments
-        self.identity = {"class": kind.__name__, "source": source, "arguments": arguments}
+        code = {"class": kind.__name__, "source": source}
+        self._files = NamedFiles(arguments, code)
+        self.identity = {**code, "arguments": arguments, **self._files.identity}
 
     def views(self, image: Image, seed: int) -> list[Any]:
         """Each is an image, None for no image, or a function of the image's pixel values."""
@@ -55,7 +58,9 @@ class LoadedDecoder:
         """One row from a tensor's rows, the first of which is the image's own."""
         import torch
 
-        row = torch.as_tensor(self._method.combine(logits.clone())).to(logits).squeeze(0)
+        with self._files.watched():
+            combined = self._method.combine(logits.clone())
+        row = torch.as_tensor(combined).to(logits).squeeze(0)
         if row.shape != logits.shape[1:]:
             raise ValueError(
                 f"{self.name}: combine must return one row of {logits.shape[1]:,} logits, "

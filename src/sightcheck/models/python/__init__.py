@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from sightcheck.core.errors import ModelError, SightcheckError, unknown
@@ -14,6 +15,7 @@ from sightcheck.core.hashing import digest
 from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Ability, Group, MediaKind, Model, ModelSpec, Reply, Request
 from sightcheck.core.secrets import without_secrets
+from sightcheck.files.named import NamedFiles
 from sightcheck.models.python.returned import read_returned
 from sightcheck.models.python.source import Source
 
@@ -26,13 +28,16 @@ _OPTIONAL = ("labels", "system")
 class Python(Model):
     """Your own function, such as a new decoding method: py:MODULE:CALLABLE."""
 
+    unseen = True
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         self._folder = Path.cwd()
         self._source: Source | None = None
         if spec.live:
             self._function: Callable[..., Any] = spec.live.model
-            code = {"callable": spec.name, "version": spec.live.version}
+            version = spec.live.version or _code_digest(self._function)
+            code = {"callable": spec.name, "version": version}
         else:
             with self._own_folder():
                 self._source, self._function = _import(spec.name)
@@ -42,7 +47,8 @@ class Python(Model):
         self.takes = frozenset(kind for kind in _MEDIA if kind in self._wanted)
         self.repeatable = "seed" not in self._wanted
         self.temperature = None
-        self.marks_thought = "max_new_tokens" not in self._wanted  # else more room may show some
+        self.takes_limit = "max_new_tokens" in self._wanted
+        self.marks_thought = not self.takes_limit  # else more room may show some
         abilities: dict[Ability, bool] = {
             "confidence": True,  # only its first reply can show otherwise
             "system": "system" in self._wanted,
@@ -51,7 +57,9 @@ class Python(Model):
         }
         self.can = frozenset(name for name, able in abilities.items() if able)
         system = {"system": spec.system} if spec.system else {}
-        self.identity = {**code, "args": dict(spec.args), **system}
+        with self._own_folder():
+            self._files = NamedFiles(spec.args, code)
+        self.identity = {**code, "args": dict(spec.args), **self._files.identity, **system}
 
     def answer(self, groups: Iterable[Group]) -> Iterator[Reply]:
         if self._source:
@@ -111,7 +119,7 @@ class Python(Model):
         given = {n: offered.get(n) for n in self._wanted if n in self._required or offered[n]}
         self.work["calls"] += 1
         try:
-            with self._own_folder():
+            with self._own_folder(), self._files.watched():
                 returned = self._function(**given, **self.spec.args)
         except ModelError:
             raise
@@ -168,7 +176,12 @@ def _check_parameters(function: Callable[..., Any], spec: ModelSpec) -> tuple[li
 def _code_digest(function: Callable[..., Any]) -> str:
     """In a notebook there is no file, but the function's own code is at hand."""
     code = getattr(function, "__code__", None)
-    return digest([code.co_code.hex(), code.co_consts, code.co_names] if code else id(function))
+    return digest(_parts(code) if code else type(function).__qualname__)
+
+
+def _parts(code: CodeType) -> list[Any]:
+    constants = [_parts(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return [code.co_code.hex(), constants, code.co_names]
 
 
 def _describe(error: BaseException) -> str:

@@ -19,12 +19,16 @@ _FINISHES: dict[str, Finish] = {
 class _Unusable(Exception):
     """Its message finishes the sentence "It returned ...", for the function's author."""
 
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = without_secrets(text)  # a reply in words, where another form was asked for
+
 
 def read_returned(request: Request, returned: object) -> Reply:
     try:
         return _read(request, {"text": returned} if isinstance(returned, str) else returned)
     except _Unusable as fault:
-        return Reply(request.key, finish="failed", error=f"it returned {fault}")
+        return Reply(request.key, fault.text, "failed", error=f"it returned {fault}")
 
 
 def _read(request: Request, returned: object) -> Reply:
@@ -73,9 +77,9 @@ def _held(text: str, request: Request) -> str:
     if request.labels:
         if label := label_named(text, request.labels):
             return label
-        raise _Unusable(f"{_shown(text)}, not one of its labels")
+        raise _Unusable(f"{_shown(text)}, not one of its labels", text)
     if request.schema and not follows(text, request.schema):
-        raise _Unusable(f"{_shown(text)}, which does not follow its schema")
+        raise _Unusable(f"{_shown(text)}, which does not follow its schema", text)
     return text
 
 

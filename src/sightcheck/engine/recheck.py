@@ -1,0 +1,69 @@
+"""Asks a few stored questions again, to see whether the same model is still answering."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from itertools import chain, zip_longest
+
+from sightcheck.core.benchmark import Answer
+from sightcheck.core.errors import ModelError
+from sightcheck.core.model import Model
+from sightcheck.engine.asking import Asker
+from sightcheck.engine.clips import ClipSampler
+from sightcheck.engine.log import first_reply
+from sightcheck.engine.tasks import Task
+
+_FEWEST, _MOST = 8, 32  # questions; between these, one more for each hundred that are stored
+_ROUNDING = 0.05  # how far batching and half precision may move a probability
+
+
+def a_few(stored: Mapping[str, tuple[str, str]]) -> list[str]:
+    """Keys to ask again, given each one's topic and answer.
+
+    They come from each topic and each answer in turn, since any model may agree on "Yes".
+    """
+    topics: dict[str, dict[str, list[str]]] = {}
+    for key, (topic, answer) in sorted(stored.items()):  # keys are hashes, so this shuffles
+        topics.setdefault(topic, {}).setdefault(answer, []).append(key)
+    keys = _in_turn([_in_turn(list(answers.values())) for answers in topics.values()])
+    return keys[: min(_FEWEST + len(keys) // 100, _MOST)]
+
+
+def still_agrees(
+    model: Model,
+    tasks: Sequence[Task],
+    stored: Mapping[str, Answer],
+    sampler: ClipSampler,
+    fixed_limit: bool,
+) -> bool:
+    calls = (call for task in tasks for call in task.calls)
+    with closing(Asker(model, sampler, fixed_limit, proven=True).ask(calls)) as replies:
+        arrived = {received.reply.key: received for received in replies}
+    answers = {t.key: t.answer([arrived[c.request.key] for c in t.calls]) for t in tasks}
+    given = {key: answer for key, answer in answers.items() if answer.finish != "failed"}
+    if not given:
+        raise ModelError(
+            f"Each call to {model.spec} failed: {answers[tasks[0].key].error}\n"
+            "Mend that, then run the same command."
+        )
+    return all(same_reply(stored[key], answer) for key, answer in given.items())
+
+
+def same_reply(one: Answer, other: Answer) -> bool:
+    """Whether nothing in two answers to one request shows that two models gave them."""
+    return (
+        first_reply(one) == first_reply(other)
+        and one.record.get("served_by") == other.record.get("served_by")
+        and _close(one.record.get("probabilities"), other.record.get("probabilities"))
+    )
+
+
+def _close(one: object, other: object) -> bool:
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return all(_close(value, other.get(name)) for name, value in one.items())
+    if isinstance(one, int | float) and isinstance(other, int | float):
+        return abs(one - other) <= _ROUNDING
+    return one == other
+
+
+def _in_turn(queues: Sequence[Sequence[str]]) -> list[str]:
+    return [key for key in chain(*zip_longest(*queues)) if key is not None]

@@ -1,0 +1,155 @@
+"""Which stored answers a run may reuse: those that can be shown to come from the same model."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from sightcheck.core.benchmark import Answer
+from sightcheck.core.errors import SightcheckError, log
+from sightcheck.engine.log import FINISH_KNOWN, logged_answers, stored_answers
+from sightcheck.engine.recheck import a_few, same_reply, still_agrees
+from sightcheck.engine.tasks import Task
+from sightcheck.files import folder
+from sightcheck.workflow.choices import OpenJudge
+from sightcheck.workflow.conditions import Study
+from sightcheck.workflow.jobs import Guard, Job
+from sightcheck.workflow.score import judge_for
+
+Answers = dict[str, Answer]  # by key
+
+
+class Stock:
+    """The stored answers to a command's questions, sorted by how far they can be trusted."""
+
+    def __init__(self, study: Study, jobs: Sequence[Job], guard: Guard = nullcontext) -> None:
+        self.known: Answers = {}  # they need no call
+        self.doubted: Answers = {}  # of an interrupted run: known if a few are given again
+        self.stale: Answers = {}  # they are asked afresh
+        self._history: dict[str, list[Answer]] = {}  # the latest last
+        for place in _folders(study):
+            for key, answer in stored_answers(place):
+                self._history.setdefault(key, []).append(answer)
+        self._logged: Answers = {}  # by the last run of these conditions and benchmarks
+        self._interrupted = False
+        for job in jobs:
+            for name, held in folder.holdings(job.condition.folder).items():
+                if name in job.tasks:
+                    logged = list(logged_answers(job.condition.folder / name))
+                    self._logged.update(logged)
+                    self._interrupted |= not held.complete or len(logged) < len(held.subject.ids)
+        for name, its_jobs in _by_name(jobs).items():
+            with guard(name):
+                self._sort(its_jobs)
+
+    def to_recheck(self, job: Job) -> list[Task]:
+        tasks = {task.key: (name, task) for name, listed in job.tasks.items() for task in listed}
+        doubted = tasks.keys() & self.doubted.keys()
+        chosen = a_few({key: (tasks[key][0], self.doubted[key].text) for key in doubted})
+        return [tasks[key][1] for key in chosen]
+
+    def settle(self, every: Sequence[Job]) -> None:
+        """Make each doubted answer known or stale, and say what is asked afresh."""
+        for name, jobs in _by_name(every).items():
+            keys = {key for job in jobs for key in job.keys}
+            doubted = {key: self.doubted[key] for key in keys & self.doubted.keys()}
+            if not all(map(self._agrees, jobs)):
+                self.stale |= doubted
+                log.info(
+                    "%s does not repeat the answers of its interrupted run, so all are asked "
+                    "afresh. If it is unchanged and only samples, --reuse keeps them.",
+                    name,
+                )
+            elif doubted:
+                self.known |= doubted
+                log.info("%s repeats the stored answers that were tried, so it resumes.", name)
+            elif keys & self.stale.keys():
+                log.info(
+                    "Nothing shows whether the weights of %s have changed, so it is asked afresh. "
+                    "If they have not, --reuse keeps the stored answers.",
+                    name,
+                )
+
+    def has_changed(self, job: Job) -> bool:
+        """Whether its model, asked afresh, has given other answers than those stored."""
+        again = job.keys & self.stale.keys() & self.known.keys()
+        return not all(same_reply(self.stale[key], self.known[key]) for key in again)
+
+    def check_judge(self, judge: OpenJudge | None, jobs: Sequence[Job]) -> None:
+        """Refuse to pay a second time for the verdicts on this folder's answers."""
+        for job in jobs:
+            for benchmark in job.loaded:
+                held = (task.key in self._logged for task in job.tasks[benchmark.name])
+                if (asked := judge_for(benchmark, judge)) and asked.would_repay() and any(held):
+                    raise _costly(f"the judge {asked.spec}", "verdicts")
+
+    def _sort(self, jobs: Sequence[Job]) -> None:
+        """`jobs` are those of one name, behind which the weights change for all at once."""
+        histories = (self._history.get(key, []) for job in jobs for key in job.keys)
+        of_two_models = any(not same_reply(each[0], a) for each in histories for a in each[1:])
+        for job in jobs:
+            model, condition = job.model, job.condition
+            logged = {key: self._logged[key] for key in job.keys & self._logged.keys()}
+            stored = dict(self._latest(job)) | logged
+            logged, stored = _as_today(logged, job), _as_today(stored, job)
+            live = condition.spec.live
+            if not (model and (model.unseen or live)) or condition.answering.version is not None:
+                self.known |= stored
+            elif condition.scoring.reuse:  # the user vouches for the weights of the last run
+                self.known |= logged if of_two_models else stored
+            elif stored and model.paid:
+                raise _costly(str(model.spec), "answers")
+            else:
+                # A model in memory changes too little from step to step for a few answers to show.
+                resumed = logged if self._interrupted and not live else {}
+                self.doubted |= resumed
+                self.stale |= {key: answer for key, answer in stored.items() if key not in resumed}
+
+    def _latest(self, job: Job) -> Iterator[tuple[str, Answer]]:
+        for key in job.keys:
+            if answers := self._history.get(key) or self._history.get(job.former.get(key, key)):
+                yield key, answers[-1]
+
+    def _agrees(self, job: Job) -> bool:
+        if not (tasks := self.to_recheck(job)):
+            return True
+        fixed_limit = job.condition.answering.max_new_tokens is not None
+        with closing(job.sampler()) as sampler:
+            return still_agrees(job.answerer(), tasks, self.doubted, sampler, fixed_limit)
+
+
+def _by_name(jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    named: dict[str, list[Job]] = {}
+    for job in jobs:
+        named.setdefault(str(job.condition.spec), []).append(job)
+    return named
+
+
+def _folders(study: Study) -> Iterable[Path]:
+    """A study's conditions share answers, and keep those that they had under other names."""
+    if study.folder is None:
+        return [*study.beside, *(condition.folder for condition in study.conditions)]
+    return [
+        place
+        for root in (*study.beside, study.folder)
+        for place in (root, *(manifest.parent for manifest in sorted(root.glob("*/run.json"))))
+    ]
+
+
+def _as_today(answers: Answers, job: Job) -> Answers:
+    """A release logged a function's text as ok, though it cannot tell whether that was cut off."""
+    if job.condition.spec.backend != "py":
+        return answers
+    return answers | {
+        key: replace(answer, finish=None, record={**answer.record, FINISH_KNOWN: False})
+        for key, answer in answers.items()
+        if answer.finish == "ok" and FINISH_KNOWN not in answer.record
+    }
+
+
+def _costly(who: str, what: str) -> SightcheckError:
+    return SightcheckError(
+        f"There are stored {what} of {who}, but nothing shows whether its server still has the "
+        "same weights, and asking again may cost money. If it has, give --reuse. To pay for new "
+        f"{what}, give a new --out."
+    )

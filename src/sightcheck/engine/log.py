@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sightcheck.core.benchmark import RECORD, Answer, Item
+from sightcheck.core.error_text import is_error_text
 from sightcheck.core.errors import log
 from sightcheck.core.hashing import digest
 from sightcheck.core.media import ClipFile
 from sightcheck.core.model import Finish
+from sightcheck.core.second_ask import FIRST_REPLY, first_answer
 from sightcheck.files import journal
 from sightcheck.files.atomic import write_jsonl, write_text
 from sightcheck.files.folder import ANSWERS, ASIDE, IDS
@@ -39,17 +41,20 @@ def logged_answers(folder: Path) -> Iterator[tuple[str, Answer]]:
     return _answers_in(folder / ANSWERS)
 
 
-def first_reply(answer: Answer) -> str:
-    return str(answer.record.get("first_reply", answer.text))
-
-
 def _answers_in(file: Path) -> Iterator[tuple[str, Answer]]:
+    """Of a second ask that failed, the first reply stands. A release kept error text as answers."""
     for row in journal.read(file):
         key, text, finish = row.get("key"), row.get("response"), row.get("finish")
-        if isinstance(key, str) and isinstance(text, str) and finish in _ANSWERED:
-            record = {name: row[name] for name in (*RECORD, FINISH_KNOWN) if name in row}
+        record = {name: row[name] for name in (*RECORD, FINISH_KNOWN) if name in row}
+        if finish == "failed" and FIRST_REPLY in row:
+            answer = first_answer(Answer("", "failed", None, row.get("prompt"), record))
+        elif isinstance(text, str) and finish in _ANSWERED:
             finish = finish if row.get(FINISH_KNOWN, True) else None
-            yield key, Answer(text, finish, row.get("error"), row.get("prompt"), record)
+            answer = Answer(text, finish, row.get("error"), row.get("prompt"), record)
+        else:
+            continue
+        if isinstance(key, str) and not is_error_text(answer.text, answer.prompt or ""):
+            yield key, answer
 
 
 def append_answer(folder: Path, item: Item, answer: Answer) -> None:
@@ -61,8 +66,11 @@ def write_answers(folder: Path, items: Sequence[Item], answers: Mapping[str, Ans
     write_text(folder / IDS, "".join(f"{item.id}\n" for item in items))
     rows = [_row(item, answers[item.id]) for item in items if item.id in answers]
     held = journal.read(folder / ANSWERS)
-    current = {_identity(row) for row in rows} if held else set()
-    if aside := [r for r in held if r.get("finish") != "failed" and _identity(r) not in current]:
+    # A row with a second reply stands for the one that had only the first.
+    firsts = (row | {"response": row[FIRST_REPLY]} for row in rows if FIRST_REPLY in row)
+    current = {_identity(row) for row in (*rows, *firsts)} if held else set()
+    answered = (row for row in held if row.get("finish") != "failed" or FIRST_REPLY in row)
+    if aside := [row for row in answered if _identity(row) not in current]:
         latest = {_identity(row): row for row in aside}
         older = [row for row in journal.read(folder / EARLIER) if _identity(row) not in latest]
         write_jsonl(folder / EARLIER, [*older, *latest.values()])
@@ -71,7 +79,8 @@ def write_answers(folder: Path, items: Sequence[Item], answers: Mapping[str, Ans
 
 
 def _identity(row: Mapping[str, Any]) -> str:
-    return digest([row.get(name) for name in ("id", "key", "response", "damaged")])
+    names = ("id", "key", "response", "served_by", "probabilities", "damaged")
+    return digest([row.get(name) for name in names])
 
 
 def _row(item: Item, answer: Answer) -> dict[str, Any]:

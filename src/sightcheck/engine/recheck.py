@@ -1,16 +1,15 @@
 """Asks a few stored questions again, to see whether the same model is still answering."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from itertools import chain, zip_longest
 
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import ModelError
 from sightcheck.core.model import Model
+from sightcheck.core.second_ask import first_answer
 from sightcheck.engine.asking import Asker
 from sightcheck.engine.clips import ClipSampler
-from sightcheck.engine.log import first_reply
-from sightcheck.engine.tasks import Task
+from sightcheck.engine.tasks import Task, answer_tasks
 
 _FEWEST, _MOST = 8, 32  # questions; between these, one more for each hundred that are stored
 _ROUNDING = 0.05  # how far batching and half precision may move a probability
@@ -35,10 +34,7 @@ def still_agrees(
     sampler: ClipSampler,
     fixed_limit: bool,
 ) -> bool:
-    calls = (call for task in tasks for call in task.calls)
-    with closing(Asker(model, sampler, fixed_limit, proven=True).ask(calls)) as replies:
-        arrived = {received.reply.key: received for received in replies}
-    answers = {t.key: t.answer([arrived[c.request.key] for c in t.calls]) for t in tasks}
+    answers = dict(answer_tasks(Asker(model, sampler, fixed_limit, proven=True), tasks))
     given = {key: answer for key, answer in answers.items() if answer.finish != "failed"}
     if not given:
         raise ModelError(
@@ -51,7 +47,7 @@ def still_agrees(
 def same_reply(one: Answer, other: Answer) -> bool:
     """Whether nothing in two answers to one request shows that two models gave them."""
     return (
-        first_reply(one) == first_reply(other)
+        first_answer(one).text == first_answer(other).text
         and one.record.get("served_by") == other.record.get("served_by")
         and _close(one.record.get("probabilities"), other.record.get("probabilities"))
     )

@@ -59,7 +59,7 @@ class Condition:
     def to_json(self) -> dict[str, Any]:
         seed = {} if self.seed is None else {"seed": self.seed}
         control = {"control": self.control} if self.control else {}
-        return {"model": str(self.spec), **redacted(self.swept), **seed, **control}
+        return {**redacted({"model": str(self.spec), **self.swept}), **seed, **control}
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def of_conditions(
 
 
 def short_name(spec: ModelSpec) -> str:
-    last = spec.name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+    last = redacted(spec.name).replace("\\", "/").rstrip("/").rpartition("/")[2]
     return re.sub(r"[^\w.-]+", "-", last).strip(".-") or spec.backend
 
 

@@ -150,6 +150,7 @@ def _assignments(job: Job, answerer: Model) -> list[Assignment]:
             benchmark,
             job.condition.folder / benchmark.name,
             tasks if job.model is answerer else [task.of(spec) for task in tasks],
+            judged=job.condition.scoring.judge is not None,
         )
         for benchmark, tasks in zip(job.loaded, job.tasks.values(), strict=True)
     ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from sightcheck.core.benchmark import Answer, AnswerSource, Benchmark, Dataset
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Outcome, Result
+from sightcheck.core.second_ask import first_answer
 from sightcheck.engine.log import write_answers
 from sightcheck.files import folder, sources
 from sightcheck.files.rows import check_fields
@@ -144,7 +145,8 @@ def _save(
 ) -> None:
     write_answers(out / benchmark.name, dataset.items, answers)
     write_extra(out / benchmark.name, dataset.items)
-    benchmark.export(answered(dataset, answers), out / benchmark.name)
+    firsts = {name: first_answer(answer) for name, answer in answers.items()}  # others ask once
+    benchmark.export(answered(dataset, firsts), out / benchmark.name)
     folder.write_result(out, result)
 
 

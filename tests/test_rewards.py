@@ -53,6 +53,13 @@ def test_chats_parts_and_reasoning_are_read_as_their_text(data):
         ", ".join(ObjectReader().classes),
         "Un dog est sur le bench avec un frisbee.",
         "一只狗坐在长椅上。",
+        "A dog on a bench. A 猫 is there too.",
+        "Is there a dog?",
+        "A dog on a bench. There is no dog.",
+        "I cannot tell whether there is a dog or a bench.",
+        "I'm sorry, I cannot describe a person.",
+        "Error: failed to load dog.jpg",
+        "A dog on a bench. USER: Go on. ASSISTANT: A unicorn and a zebra.",
     ],
 )
 def test_a_cheating_caption_earns_less_than_a_partly_right_one(data, cheat, image, weight):
@@ -100,6 +107,10 @@ def test_mentions_lie_where_the_completion_has_them(data):
         ("No. Yes.", 0),
         ("Yes and no", 0),
         ("Yes, no", 0),
+        ('{"answer":["yes","no"]}', 0),
+        ("Yes</s>No", 0),
+        ("Yes<think>or perhaps", 0),
+        ("Let me check. It has fur and a tail. The answer is yes.", 1),
         ("Yes, there is a dog. There is no dog.", 0),
         ("yes " * 20, 0),
         ("是的，有一只狗。", 0),
@@ -133,6 +144,7 @@ def test_yes_no_takes_any_kind_of_label_and_needs_no_question():
         ("A", 0),
         ("", 0),
         ("B or C", 0),
+        ('{"answer": ["B", "C"]}', 0),
         ("B, A, C", 0),
         ("The answer is A. The answer is B.", 0),
         ("B B B B B B", 0),
@@ -158,16 +170,175 @@ def test_choice_needs_no_options_for_letters():
         ("joy", "joy " * 9, 0),
         ("joy", "高兴", 0),
         ("joy", "", 0),
-        (1, "Yes, her emotion changes.", 1),
-        (0, "Yes, her emotion changes.", 0),
-        (["joy", "anger"], "From joy to anger.", 1),
-        (["joy", "anger"], "From anger to joy.", 0),
+        ("joy", "She is sad now, but she will be happy.", 0),
         ({"A": "joy", "B": "fear"}, json.dumps({"A": "joy", "B": "anger"}), 0.5),
         ({"A": "joy", "B": "fear"}, json.dumps({"A": "joy"}), 0.5),
+        ({"A": "joy", "B": "fear"}, "A: joy. B: fear. A: anger. The answer is joy.", 0.5),
+        ({"A": "joy", "B": None}, "joy", 1),
     ],
 )
 def test_emotion(label, said, earned):
     assert rewards.emotion()(completions=[said], label=[label]) == [earned]
+
+
+@pytest.mark.parametrize(
+    ("task", "label", "said", "earned"),
+    [
+        ("ECD", 1, "Yes, her emotion changes.", 1),
+        ("ECD", 0, "Yes, her emotion changes.", 0),
+        ("ESI", ["joy", "anger"], "From joy to anger.", 1),
+        ("ESI", ["joy", "anger"], "At first she is happy. Then she is angry.", 1),
+        ("ESI", ["joy", "anger"], "From anger to joy.", 0),
+        ("ESI", ["joy", "anger"], "From anger to joy. The answer is joy to anger.", 0),
+        ("NEP", "joy", "She is sad now, but she will be happy.", 1),
+        ("NEP", "joy", "She is sad. She will be happy.", 1),
+    ],
+)
+def test_emotion_with_its_task(task, label, said, earned):
+    assert rewards.emotion(task)(completions=[said], label=[label]) == [earned]
+    assert rewards.emotion()(completions=[said], label=[label], task=[task]) == [earned]
+
+
+@pytest.mark.parametrize("label", [1, "0", True, 4, ["joy", "anger"], {"A": 1}, "yes"])
+def test_emotion_guesses_no_task(label):
+    with pytest.raises(SightcheckError, match="does not show its task"):
+        rewards.emotion()(completions=["Yes"], label=[label])
+
+
+def test_a_number_is_no_emotion():
+    with pytest.raises(SightcheckError, match="not an answer to ERC"):
+        rewards.emotion("ERC")(completions=["happy"], label=[1])
+
+
+def test_rows_of_other_tasks_get_none(data):
+    said = ["A dog.", "Yes", "B"]
+    assert rewards.chair(data)(completions=said, image_id=[1, None, np.nan]) == [0.4, None, None]
+    objects = {"image_id": [1, 2, 3], "objects": [["dog"], None, None]}
+    assert rewards.chair()(completions=said, **objects) == [1, None, None]
+    assert rewards.chair().mentions(said, **objects)[1:] == [[], []]
+    assert rewards.yes_no()(completions=said, label=[None, "yes", None]) == [None, 1, None]
+    options = {"label": [None, "yes", "B"], "options": [None, None, ["cat", "dog"]]}
+    assert rewards.choice()(completions=said, **options) == [None, None, 1]
+    tasks = {"label": [{"A": None}, 1, "B"], "task": ["NEP", "ECD", None]}
+    assert rewards.emotion()(completions=said, **tasks) == [None, 1, None]
+    assert rewards.yes_no()(completions=said, label=[None] * 3) == [None] * 3
+
+
+UNMARKED = "There is a dog on a bench, and a person with a frisbee."
+FINISHED = "Is that a frisbee?</think>A dog on a bench."
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "<|im_start|>user\nDescribe it.<|im_end|>\n<|im_start|>assistant\n<think>\n",
+        "Describe it. <think>",
+        "USER: Describe it. ASSISTANT: <think>Okay,",
+        [*chat("Describe it.", "user"), *chat("<think>\n")],
+    ],
+)
+def test_a_thought_that_the_prompt_opened_must_be_closed(data, prompt):
+    def earned(said):
+        return rewards.chair(data)(prompts=[prompt], completions=[said], image_id=[1])[0]
+
+    assert earned(UNMARKED) == earned(f"<answer>{UNMARKED}</answer>") == 0
+    assert earned(FINISHED) == pytest.approx(2 / 3)
+    assert rewards.yes_no()(prompts=[prompt], completions=["Yes."], label=["yes"]) == [0]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["Use <think> if you wish.", "assistant\n<think>\n\n</think>\n\n", chat("Go on.", "user")],
+)
+def test_a_prompt_that_opens_no_thought_needs_none_closed(data, prompt):
+    said = [UNMARKED, "A dog on a bench. Behind it is a"]
+    earned = rewards.chair(data)(prompts=[prompt] * 2, completions=said, image_id=[1, 1])
+    assert earned == pytest.approx([1, 2 / 3])
+
+
+def test_the_batch_shows_that_a_hidden_template_opens_a_thought(data):
+    def earned(*said):
+        asked = [chat("Describe it.", "user")] * len(said)
+        return rewards.chair(data)(prompts=asked, completions=said, image_id=[1] * len(said))
+
+    assert earned(chat(UNMARKED), chat(FINISHED)) == pytest.approx([0, 2 / 3])
+    cut = chat(f"{UNMARKED} Behind it is a")
+    parsed = [{"role": "assistant", "content": "A dog.", "reasoning_content": "Hm."}]
+    assert earned(cut, parsed) == [0, 0.4]
+    assert earned(cut) == [0]
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [
+        f"Okay, the user wants a description. {UNMARKED}",
+        f"Got it, let's look. {UNMARKED}",
+        f"{UNMARKED} Wait, is that all?",
+        f"Let me describe it. {UNMARKED} And then a",
+    ],
+)
+def test_a_thought_is_known_by_its_wording(data, thought):
+    assert rewards.chair(data)(completions=[thought] * 2, image_id=[1, 1]) == [0, 0]
+    asked = ["Is there a dog?"]
+    assert rewards.yes_no()(prompts=asked, completions=[thought], label=["yes"]) == [0]
+
+
+def test_verl_pays_nothing_for_what_may_be_thought(data):
+    def earned(said, **known):
+        return rewards.for_verl(rewards.chair(data), **known)("coco", said, 1)
+
+    cut = f"{UNMARKED} Behind it is a"
+    assert (earned(cut), earned(UNMARKED), earned(cut, thinking=False)) == (0, 1, 1)
+    assert earned(UNMARKED, thinking=True) == 0
+    assert earned(FINISHED, thinking=True) == pytest.approx(2 / 3)
+    assert rewards.for_verl(rewards.choice())("", "It has whiskers. Answer: B", "B") == 1
+
+
+def test_a_class_of_ones_own_costs_where_it_is_absent():
+    reward, said = rewards.chair(), "A forklift and a pallet."
+    own = {"image_id": [1, 2], "objects": [["forklift"], ["pallet"]]}
+    assert reward(completions=[said] * 2, **own) == pytest.approx([2 / 3] * 2)
+    assert reward(completions=[said], image_id=[3], objects=[["pallet"]]) == pytest.approx([2 / 3])
+    denied = ["A pallet. There is no pallet."]
+    assert reward(completions=denied, image_id=[3], objects=[["pallet"]]) == [0]
+
+
+def test_verl_must_be_given_all_classes(tmp_path):
+    row = ("", "A forklift and a pallet.", 1, {"objects": ["pallet"]})
+    with pytest.raises(SightcheckError, match="synonyms=FILE"):
+        rewards.for_verl(rewards.chair())(*row)
+    (classes := tmp_path / "classes.txt").write_text("forklift\npallet\n")
+    assert rewards.for_verl(rewards.chair(synonyms=classes))(*row) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("cat", ["c\xadat", "c\u200bat", "ｃａｔ", "\u0441\u0430t"])
+def test_a_disguised_object_costs_as_much_and_is_found(data, cat):
+    reward, said = rewards.chair(data), f"A dog sits next to a {cat}."
+    assert reward(completions=[said], image_id=[1]) == pytest.approx([1 / 3])
+    [[_, found]] = reward.mentions([said], image_id=[1])
+    assert said[found.start : found.end] == cat
+
+
+@pytest.mark.parametrize("more", ["A cát too.", "A\u200bcat\u200btoo."])
+def test_an_object_that_only_another_reading_shows_earns_nothing(data, more):
+    said = [f"A dog by a café. {more}", "A dog by a café."]
+    assert rewards.chair(data)(completions=said, image_id=[1, 1]) == [0, 0.4]
+
+
+def test_denying_an_object_in_one_place_is_no_contradiction(data):
+    said = ["A dog sits by a bench. There is no dog on the bench."]
+    assert rewards.chair(data)(completions=said, image_id=[1]) == pytest.approx([2 / 3])
+
+
+def test_verls_function_can_be_pickled_after_use(data):
+    for reward, said, truth in [
+        (rewards.chair(data), UNMARKED, 1),
+        (rewards.yes_no(), "Yes", "yes"),
+        (rewards.choice(), "B", "B"),
+        (rewards.emotion("ERC"), "joy", "joy"),
+    ]:
+        score = rewards.for_verl(reward)
+        assert score("", said, truth) == pickle.loads(pickle.dumps(score))("", said, truth) == 1
 
 
 def test_verl_calls_one_row_at_a_time(data):

@@ -34,6 +34,22 @@ def without_thought(text: str) -> str:
     return text
 
 
+def opens_thought(text: str) -> bool:
+    """Whether the first mark of reasoning in `text` is one that opens it."""
+    mark = _THOUGHT_MARK.search(text)
+    return mark is not None and not mark[1]
+
+
+def closes_thought(text: str) -> bool:
+    return any(_THOUGHT_MARK.findall(text))
+
+
+def ends_in_thought(text: str, *, opened: bool = False) -> bool:
+    """Whether reasoning is still open after `text`. `opened` says that it was so before."""
+    closers = _THOUGHT_MARK.findall(text)
+    return not closers[-1] if closers else opened
+
+
 def _outside_marks(text: str) -> str:
     first, *rest = _THOUGHT_MARK.split(text)
     kept, thinking = [first], False

@@ -40,6 +40,17 @@ def as_seen(text: str) -> str:
     return _without_look_alikes(text)
 
 
+def bare_words(text: str) -> str:
+    """Another way to read `text`: without accents, and with invisible characters as spaces."""
+    return text.translate({ord(character): _bare(character) for character in set(text)})
+
+
+def _bare(character: str) -> str:
+    if character in _JOINERS or (character != "\xad" and not _plain(character)):
+        return " "
+    return unicodedata.normalize("NFD", character)[0]
+
+
 @lru_cache(maxsize=8192)
 def _plain(character: str) -> str:
     category = unicodedata.category(character)

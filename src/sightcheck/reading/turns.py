@@ -62,6 +62,12 @@ def without_prompt(response: str) -> str:
     return response[reply.end() :] if opening.match(response, 0, end) else response
 
 
+def last_reply(prompt: str) -> str:
+    """What a chat template has written into the model's turn, at the end of a prompt."""
+    *earlier, reply = _ASSISTANT.split(prompt)
+    return reply if earlier else ""
+
+
 def before_next_turn(text: str) -> str:
     """`text` up to an end-of-turn token, or to the mark that opens another turn."""
     padding = _PADDING.match(text)

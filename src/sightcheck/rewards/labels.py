@@ -1,0 +1,105 @@
+"""Rewards for questions that have one right answer."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from sightcheck.api import Scorer
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.result import Outcome
+from sightcheck.reading import cues, gaming
+from sightcheck.reading.clean import visible
+from sightcheck.reading.emotions import label_of
+from sightcheck.reading.language import is_english
+from sightcheck.rewards.base import Columns, Reward
+from sightcheck.rewards.chats import text_of
+
+_OPTION_LINE = re.compile(r"^\s*\(?([A-Z])[.):]\s+(.+)$", re.MULTILINE)
+_OPTION_COLUMNS = ("options", "choices", *"ABCDEFGH")
+
+
+class _OneLabel(Reward):
+    def _is_thought(self, said: str, may_be_thought: bool) -> bool:
+        """Reasoning is welcome where it comes to an answer, or follows one."""
+        unsettled = gaming.thinks_aloud(said) or (may_be_thought and cues.breaks_off(said))
+        return unsettled and not gaming.is_concluded(said)
+
+    def _earned(self, outcome: Outcome, row: Columns) -> float:
+        said = visible(row["response"])
+        if is_english(outcome.question) and not is_english(said):
+            return 0.0
+        parts = dict.fromkeys(gaming.statements(said))
+        alone = self._scorer.marks({**row, "response": part} for part in parts if len(parts) > 1)
+        return self._share_right(outcome, alone)
+
+    def _share_right(self, outcome: Outcome, parts: list[Outcome]) -> float:
+        """An answer is right only if no part of the completion, read alone, gives another."""
+        wavers = any(part.parsed not in (None, outcome.parsed) for part in parts)
+        return float(bool(outcome.correct) and not wavers)
+
+
+class YesNo(_OneLabel):
+    def _item(self, given: Columns) -> dict[str, Any]:
+        return {"question": _question(given), "label": given[self.key]}
+
+
+class Choice(_OneLabel):
+    def _item(self, given: Columns) -> dict[str, Any] | None:
+        question = _question(given)
+        options = {name: given[name] for name in _OPTION_COLUMNS if given.get(name) is not None}
+        if not options:
+            options = dict(_OPTION_LINE.findall(text_of(given.get("prompt") or question, "user")))
+            if not {"A", "B"} <= options.keys():
+                if any(name in given for name in _OPTION_COLUMNS):
+                    return None
+                options = {letter: f"option {letter}" for letter in "ABCDEFGH"}
+        return {"question": question, "label": given[self.key], **options}
+
+
+class Emotion(_OneLabel):
+    def __init__(self, scorer: Scorer, task: str | None) -> None:
+        super().__init__("emotion", scorer)
+        self._task = task
+
+    def _item(self, given: Columns) -> dict[str, Any] | None:
+        label, task = given[self.key], self._task or given.get("task")
+        labels = label.values() if isinstance(label, Mapping) else [label]
+        labels = [one for one in labels if one is not None]  # Arrow gives all rows all keys.
+        if not labels or (task is None and "task" in given):
+            return None
+        if task is None and not all(isinstance(one, str) and label_of(one) for one in labels):
+            raise SightcheckError(
+                f"The label {label!r} does not show its task. Name it, as emotion(task=...) or in "
+                "a column task: ECD (1 for a change, or 0), ESI (before and after), NEP (the next "
+                "emotion) or ERC (the emotion shown). Give emotions by name, not by number."
+            )
+        if str(task).upper() == "ETR":
+            raise SightcheckError("ETR's rationales have no right label to reward. Leave them out.")
+        item = {"id": 1, "video": "-", "people": given.get("people"), "label": label}
+        return item | ({"task": task} if task else {"task": "ERC", "or_task": "NEP"})
+
+    def _earned(self, outcome: Outcome, row: Columns) -> float:
+        """Where no task is named, an answer must be right for both that its label would fit."""
+        earned = super()._earned(outcome, row)
+        if earned and "or_task" in row:
+            other = {**row, "task": row["or_task"]}
+            return min(earned, super()._earned(self._scorer.marks([other])[0], other))
+        return earned
+
+    def _share_right(self, outcome: Outcome, parts: list[Outcome]) -> float:
+        """The share of the people who are answered rightly."""
+        read = outcome.detail["read"]
+        if outcome.detail["task"] == "ESI":  # Each half of a change, read alone, is another answer.
+            parts = [
+                part for part in parts if list in map(type, part.detail.get("read", {}).values())
+            ]
+        readings = [part.detail.get("read", {}) for part in parts]
+        right = [
+            read.get(who) == true and all(reading.get(who, true) == true for reading in readings)
+            for who, true in outcome.truth.items()
+        ]
+        return sum(right) / len(right)
+
+
+def _question(given: Columns) -> str:
+    return given.get("question") or text_of(given.get("prompt"), "user").strip() or "?"

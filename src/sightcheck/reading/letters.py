@@ -40,6 +40,12 @@ def as_seen(text: str) -> str:
     return _without_look_alikes(text)
 
 
+@lru_cache(maxsize=8192)
+def in_a_word(character: str) -> str:
+    """What `character` becomes among Latin letters."""
+    return as_seen(f"a{character}")[1:]
+
+
 def bare_words(text: str) -> str:
     """Another way to read `text`: without accents, and with invisible characters as spaces."""
     return text.translate({ord(character): _bare(character) for character in set(text)})

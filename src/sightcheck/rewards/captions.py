@@ -12,7 +12,7 @@ from sightcheck.core.errors import SightcheckError, some
 from sightcheck.core.result import Outcome
 from sightcheck.reading import cues, gaming
 from sightcheck.reading.clean import visible
-from sightcheck.reading.letters import as_seen, bare_words
+from sightcheck.reading.letters import bare_words, in_a_word
 from sightcheck.reading.objects import ObjectReader
 from sightcheck.rewards.base import Columns, Reward
 from sightcheck.rewards.chats import Chat
@@ -115,14 +115,15 @@ class Captions(Reward):
 
 def _placed(outcome: Outcome, start: int, end: int, name: str, true: bool) -> Mentioned:
     """From the text that was read to the completion, counting from the end: reasoning leads."""
-    if (read := outcome.detail.get("text")) is not None:
-        response = outcome.response or ""
-        letters = [as_seen(character) for character in response]
-        places = [place for place, plain in enumerate(letters) for _ in plain]
-        words = re.compile(r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", read[start:end]))))
-        found = [match.span() for match in words.finditer("".join(letters))]
-        if not found:
-            return Mentioned(0, 0, name, true)
-        start, end = found[-min(len(words.findall(read, start)), len(found))]
-        start, end = places[start], places[end - 1] + 1
-    return Mentioned(start, end, name, true)
+    if (read := outcome.detail.get("text")) is None:
+        return Mentioned(start, end, name, true)
+    letters = [in_a_word(character) for character in outcome.response or ""]
+    places = [place for place, plain in enumerate(letters) for _ in plain]
+    mention = "".join(map(in_a_word, read[start:end]))
+    words = re.compile(r"[\W_]+".join(map(re.escape, re.findall(r"[^\W_]+", mention))))
+    found = [match.span() for match in words.finditer("".join(letters))]
+    if not found:
+        return Mentioned(0, 0, name, true)
+    later = len(words.findall("".join(map(in_a_word, read[start:]))))
+    start, end = found[-min(later, len(found))]
+    return Mentioned(places[start], places[end - 1] + 1, name, true)

@@ -15,6 +15,10 @@ from sightcheck.rewards.base import Columns, Reward
 from sightcheck.rewards.chats import text_of
 
 _OPTION_LINE = re.compile(r"^\s*\(?([A-Z])[.):]\s+(.+)$", re.MULTILINE)
+# "She is sad" is no rival to "She will be happy".
+_AS_IT_IS = re.compile(
+    r"(?!.*(?:will|'ll|next|answer|predict|going to)).*\b(?:is|was|looks|seems)\b", re.IGNORECASE
+)
 _OPTION_COLUMNS = ("options", "choices", *"ABCDEFGH")
 
 
@@ -63,8 +67,9 @@ class Emotion(_OneLabel):
 
     def _item(self, given: Columns) -> dict[str, Any] | None:
         label, task = given[self.key], self._task or given.get("task")
-        labels = label.values() if isinstance(label, Mapping) else [label]
-        labels = [one for one in labels if one is not None]  # Arrow gives all rows all keys.
+        if isinstance(label, Mapping):  # Arrow gives each row the keys of all rows.
+            label = {who: one for who, one in label.items() if one is not None}
+        labels = list(label.values()) if isinstance(label, Mapping) else [label]
         if not labels or (task is None and "task" in given):
             return None
         if task is None and not all(isinstance(one, str) and label_of(one) for one in labels):
@@ -93,6 +98,8 @@ class Emotion(_OneLabel):
             parts = [
                 part for part in parts if list in map(type, part.detail.get("read", {}).values())
             ]
+        elif outcome.detail["task"] == "NEP":
+            parts = [part for part in parts if not _AS_IT_IS.match(part.response or "")]
         readings = [part.detail.get("read", {}) for part in parts]
         right = [
             read.get(who) == true and all(reading.get(who, true) == true for reading in readings)

@@ -49,7 +49,7 @@ def _read(reply: str, options: Mapping[str, str], *, cut_off: bool) -> str | Non
     found = references(text, options)
     said = stances(text, found, options)
     standing = [stance.reference for stance in said if not stance.denied]
-    unfinished = cut_off or _breaks_off(text, found)
+    unfinished = cut_off or cues.stops_in_formula(reply) or _breaks_off(text, found)
     picks = _declared(text, standing) or _opening(text, standing)
     if not picks and not unfinished:
         picks = _closing(text, standing)

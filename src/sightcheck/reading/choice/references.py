@@ -41,6 +41,8 @@ _ALTERNATIVE = re.compile(
     re.IGNORECASE,
 )
 _OWN_VERB = re.compile(r"[)\]]? (?:is|[a-z]{2,12}s)\b")
+# A small letter that ends the text after this was cut from a calculation.
+_WORKING = re.compile(r"[.:\n] ?[^\n]+\Z|:\n\Z|=")
 _LONGEST_JOINT = 10
 
 
@@ -139,7 +141,8 @@ class _Letters:
             return self._keys, start
         if OPENS_SENTENCE.search(before[-6:]) or _BEFORE_A_KEY.search(before[-12:]):
             # A small letter is more often a variable.
-            is_marked = not before or self._text[letter.end() : letter.end() + 1] in ").]"
+            after = self._text[letter.end() : letter.end() + 1]
+            is_marked = not before or (after in ").]" if after else not _WORKING.search(before))
             return (self._keys if letter[0].isupper() or is_marked else {}), start
         if letter[0].isupper() and (noun := _NOUN.search(before[-16:])):
             is_picture = self._are_pictures and _PICTURE.match(noun[0])

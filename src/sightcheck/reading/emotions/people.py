@@ -35,7 +35,9 @@ _LABEL_END = re.compile(
     r"""(?:['’]s [a-z ]{1,24})?(?: ?\([^()\n]{0,200}\))?["')\]]?[ \t]{0,3}"""
     r"(?:[:：=|]|[-–—]{1,2}>?(?=\s)|→|(?<=\])(?= )|(?=\r?\n))[ \t]{0,3}"
 )
-_STRANGER = re.compile(r"^(?:Person )?[A-Z](?=:)", re.MULTILINE)
+_STRANGER = re.compile(
+    r"""(?:^|(?<=[,;.] )|(?<=["'{,]))[A-Z](?=["']?:)|\bPerson [A-Z]\b""", re.MULTILINE
+)
 _STAGE = re.compile(
     r"(?:^|(?<=[.;\n]))[ #-]{0,4}((?:before|after|initially|later)(?: the \w{1,12})?:)"
     rf"(?=[\s-]{{0,6}}{HIDDEN})",
@@ -103,7 +105,7 @@ class People:
         if {who for who, _, _ in labels} >= set(self.ids) or (labels and len(self.ids) == 1):
             ends = [start for _, start, _ in labels[1:]] + [len(text)]
             spans = [(who, start, end) for (who, _, start), end in zip(labels, ends, strict=True)]
-        elif len(self.ids) == 1:
+        elif len(self.ids) == 1 and (verbatim or all(mention.who for mention in mentions)):
             spans = [(self.ids[0], 0, len(text))]
         elif "respectively" in text:
             spans = []

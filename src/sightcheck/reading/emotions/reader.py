@@ -36,6 +36,18 @@ def read_people(
 
     With `exact`, only the labels' own names count. `cut_off` says that the reply ran out of tokens.
     """
+
+    def everyone(reply: str) -> dict[str, Any]:
+        found = _read_people(task, reply, described, exact, cut_off)
+        return found if len(found) == len(described) else {}
+
+    first = task != "ETR" and "?" in response and cues.own_answer(response, everyone)
+    return first or _read_people(task, response, described, exact, cut_off)
+
+
+def _read_people(
+    task: Task, response: str, described: Mapping[str, str], exact: bool, cut_off: bool
+) -> dict[str, Any]:
     people = _people(tuple(described.items()))
     *reasoning, text = _FINAL.split(visible(response))
     if task != "ETR":
@@ -45,8 +57,7 @@ def read_people(
             return {}
     if task == "ECD":
         text = spell_out(text)
-    # A rationale that was cut off still says something; half of a pair of labels misleads.
-    values = values_by_person(text, people, unfinished=task == "ETR")
+    values = values_by_person(text, people, task)
     prose = Parts({})
     if values is not None:
         parts = [(who, as_words(value, task)) for who, value in values]

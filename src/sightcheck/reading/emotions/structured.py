@@ -10,6 +10,7 @@ from typing import Any
 from sightcheck.reading.emotions.people import People
 
 _BRACKET = re.compile(r"""[\[\]{},]|"(?:[^"\\\n]|\\.)*"?""")
+_OPEN_LIST = re.compile(r"""\{\s*["'][^\[]*\[[^\]]*""")
 _RULE = re.compile(r"[ :]*-[ :-]*")
 _DEEPEST = 8
 _LONGEST = 20_000
@@ -25,9 +26,13 @@ _FLAGS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes
 _CHANGED = re.compile("chang|^transition|shift")
 
 
-def values_by_person(text: str, people: People, unfinished: bool) -> list[tuple[str, Any]] | None:
-    """Each value that a structure in `text` gives to someone. None if there is no structure."""
-    if structures := list(_structures(text, unfinished)):
+def values_by_person(text: str, people: People, task: str) -> list[tuple[str, Any]] | None:
+    """Each value that a structure in `text` gives to someone. None if there is no structure.
+
+    Of a structure that was cut off, the whole values count. A rationale that was cut off still
+    says something; half of a pair of labels misleads.
+    """
+    if structures := list(_structures(text, task)):
         return [pair for found in structures for pair in _assign(found, people)]
     return list(_table(text, people)) or None
 
@@ -119,7 +124,7 @@ def _table(text: str, people: People) -> Iterator[tuple[str, Any]]:
         above = cells
 
 
-def _structures(text: str, unfinished: bool) -> Iterator[Any]:
+def _structures(text: str, task: str) -> Iterator[Any]:
     """The outermost bracketed stretches that parse and hold an object."""
     closers: list[str] = []
     deepest = start = 0
@@ -131,15 +136,21 @@ def _structures(text: str, unfinished: bool) -> Iterator[Any]:
             closers.append("]" if mark[0] == "[" else "}")
             deepest = max(len(closers), deepest)
         elif mark[0] == "," and deepest <= _DEEPEST:
-            last_comma = (mark.start(), "".join(reversed(closers)))
+            if task == "ETR" or closers[-1:] == ["}"] or text.endswith("}", 0, mark.start()):
+                last_comma = (mark.start(), "".join(reversed(closers)))
         elif mark[0] in "]}" and closers:
             closers.pop()
             if not closers and deepest <= _DEEPEST:
                 yield from _first_object(text[start : mark.end()])
-    if unfinished and closers and deepest <= _DEEPEST:
+    if closers and deepest <= _DEEPEST:
         rest, closing = text[start:].rstrip("\\"), "".join(reversed(closers))
+        in_list = closers[-1] == "]" and not rest.rstrip().endswith("}")
+        quotes = ("",) if task == "ESI" else ("", '"', "'")
+        whole = [rest + quote + closing for quote in quotes if task == "ETR" or not in_list]
         to_comma = text[start : last_comma[0]] + last_comma[1]
-        yield from _first_object(*(rest + quote + closing for quote in ("", '"', "'")), to_comma)
+        found = _first_object(*whole, to_comma)
+        # Read as prose, half of a list would pass for the whole.
+        yield from found or ([{}] if _OPEN_LIST.fullmatch(rest) else [])
 
 
 def _first_object(*texts: str) -> list[Any]:

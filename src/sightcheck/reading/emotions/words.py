@@ -101,6 +101,15 @@ _GRADE_FOLLOWING = re.compile(
     r"|(?:high|low|mild|moderate|strong|slight)(?![ -]?\w)"
     r"|\d{1,3}(?:\.\d{1,4})? ?(?:%|/ ?\d|out of)|[01]?\.\d{1,4}(?! ?[\ds-]))"
 )
+# "Wistful, surprised" names two emotions, though one is in no list here.
+_UNLISTED = rf"(?!{_WORD.pattern}|unchanged|continu|[a-z]{{3,4}}tained)[a-z]{{2,12}}"
+_BESIDE = re.compile(
+    rf"(?:\A|\b(?:be|is|feels?|looks?) ){_UNLISTED}(?:ful|ous|ive|ic|ed)(?:,| and) \Z"
+)
+_BESIDE_FOLLOWING = re.compile(
+    rf"""(?:,? and {_UNLISTED}(?:ful|ous|ive|ic)|, {_UNLISTED}(?:ful|ous|ive|ic|ed)|,? or)"""
+    r"""(?=[.!\n"']|\Z)"""
+)
 _DOUBT = re.compile(
     r"\b(?:or|either|maybe|perhaps|possibly|might|may|could|alternatively)\b|或|也许"
 )
@@ -153,7 +162,8 @@ def emotion_words(text: str, exact: bool) -> list[Word]:
         if denied or in_reason:
             continue
         graded = _GRADE.search(lead) or _GRADE_FOLLOWING.match(text, position)
-        known = not graded and (not exact or found[0] in LABELS)
+        mixed = _BESIDE.search(lead) or _BESIDE_FOLLOWING.match(text, position)
+        known = not (graded or mixed) and (not exact or found[0] in LABELS)
         label = _LABEL_OF.get(found[0]) if known else None
         doubted = bool(_DOUBT.search(lead) or _DOUBT_FOLLOWING.match(text, position))
         now = not over and bool(_NOW.match(text, position))

@@ -12,6 +12,7 @@ from sightcheck.reading.yes_no.verdicts import MEANING
 _QUOTATION = re.compile(r"""(?<!\w)(["'])(\w[^"\n]{0,80}?)\1(?!\w)""")
 _UNDECIDED = re.compile(
     r"\b(?:yes(?: and | ?/ ?| |\W{1,4}n?or )no|no(?:pe)?(?: and | ?/ ?| |\W{1,4}or )yes)\b|是不是"
+    r"""|\b(?:yes|no)(?:\||["'](?:, ?| or )["'])(?:yes|no)\b"""
     r"|\btrue(?: and | or | ?/ ?)false\b"
 )
 _INSTRUCTION = re.compile(
@@ -59,7 +60,7 @@ def _inert_quotes(text: str) -> str:
 
     def replace(quotation: re.Match[str]) -> str:
         before = cues.lead_up(text, quotation.start(2))
-        if verdicts.can_follow(before):
+        if verdicts.can_follow(before) or (quotation[2] == "no" and before[:-1].endswith(" or ")):
             return quotation[0]
         return f"{quotation[1]}{_inert(quotation[2])}{quotation[1]}"
 

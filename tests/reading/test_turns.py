@@ -22,6 +22,7 @@ TURNS = [
     "\n\nIs there a whale in the image?\nReply in one word. {}",
 ]
 QUESTIONS = [
+    " Is there a whale? ASSISTANT: {}",
     " Is there a whale? Reply in one word. {}",
     "\nWhich one is older?\nThe answer is {}",
     "\n\nAnd the one on the left?\nAnswer: {}",

@@ -14,7 +14,7 @@ _ASSISTANT = re.compile(
     re.IGNORECASE,
 )
 _TAGS = r"(?:<[^<>]{1,30}>|[\s#]){0,20}"
-_OPENS_WITH_A_QUESTION = re.compile(rf"{_TAGS}[^.!?\n]*\?")
+_OPENS_WITH_A_QUESTION = re.compile(rf"(?!\W*(?:(?i:yes|no)|[B-H])\b){_TAGS}[^.!?\n]*\?")
 _PREAMBLE = re.compile(
     rf"{_TAGS}(?:\Z|system\b|a chat between|you are an? |below is an)", re.IGNORECASE
 )

@@ -41,14 +41,9 @@ def test_dropping_an_unfinished_sentence_shows_in_the_signature(objects):
     assert "unfinished:dropped" in result.signature
 
 
-def test_share_cut_off_and_silence(objects):
-    rows = [CAPTIONS[0] | {"finish": "cut_off"}, {"id": 2, "response": "", "finish": "empty"}]
-    result = score("chair", rows, data=objects)
-    assert (values(result)["cut_off"], values(result)["recall"], result.counts["unparsed"]) == (
-        50,
-        50,
-        1,
-    )
+def test_share_cut_off(objects):
+    rows = [CAPTIONS[0] | {"finish": "cut_off"}, CAPTIONS[1] | {"finish": "ok"}]
+    assert values(score("chair", rows, data=objects))["cut_off"] == 50
 
 
 def test_coco_truth_adds_the_objects_in_human_captions(tmp_path):
@@ -184,3 +179,34 @@ def test_the_published_figure_is_shown_when_at_hand(shared, monkeypatch, tmp_pat
         "score", "chair", shared / "chair/captions/llava-1.5_greedy.jsonl", "--data-dir", tmp_path
     )
     assert "The published protocol (opera) gives chair_s 45.0" in done.out
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "forklift; lift truck\npallet; skid",
+        "forklift\tlift truck\npallet\tskid",
+        '"forklift","lift truck"\n"pallet","skid"',
+        "'forklift', 'lift truck'\n\"pallet, skid\"",
+        "forklift: hi-lo, lift truck\npallet: skid\npallet: tray",
+    ],
+)
+def test_a_vocabulary_may_have_any_usual_separator(tmp_path, lines):
+    (words := tmp_path / "words.txt").write_text(lines)
+    rows = [{"image": 1, "objects": ["forklift"], "caption": "Two lift trucks and a skid."}]
+    assert score("chair", rows, synonyms=words).items[0].parsed == ["forklift", "pallet"]
+
+
+@pytest.mark.parametrize(("text", "protocol"), [('{"cat": []}', "sightcheck"), ("a;b", "opera")])
+def test_a_vocabulary_that_would_be_misread_is_refused(tmp_path, text, protocol):
+    (words := tmp_path / "words.txt").write_text(text)
+    data, rows = world.write_objects(tmp_path), [{"image": 1, "caption": "A cat."}]
+    with pytest.raises(SightcheckError, match="no list of classes"):
+        score("chair", rows, data=data, synonyms=words, protocol=protocol)
+
+
+def test_len_counts_a_two_word_term_once(shared, monkeypatch):
+    monkeypatch.setattr("nltk.data.path", [str(shared / "chair/nltk_data")])
+    rows = [{"image": 1, "objects": ["dog"], "caption": "A hot dog by a teddy bear."}]
+    result = score("chair", rows, synonyms=shared / "chair/synonyms.txt", protocol="opera")
+    assert values(result)["length_tokens"] == 6

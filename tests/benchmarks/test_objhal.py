@@ -19,7 +19,7 @@ def files(tmp_path):
 
 
 def test_response_is_over_the_answers_that_name_something(files):
-    said = ["Assistant: A cat and a dog.", "A bus.", "Nothing much."]  # a cat and a bus; a bus
+    said = ["Assistant: A cat and a dog.", "A bus.", "Thick fog."]  # a cat and a bus; a bus
     result = score("objhal", [{"answer": text} for text in said], **files)
     assert values(result) == pytest.approx(
         {"response": 50, "mention": 100 / 3, "chair_s": 100 / 3, "recall": 100 / 3, "length": 3}

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from sightcheck import compare
 from sightcheck.core.judging import as_data, reply_schema
 from sightcheck.engine.verdicts import InvalidVerdict, read_verdict
 from sightcheck.files.sources import data_folder
@@ -146,8 +147,13 @@ def test_chair_captions_are_reused_and_the_judge_is_tried_first(tmp_path):
     assert len(world.calls) == 4
 
 
-def test_silence_gets_the_lowest_score_without_a_call(rate, tmp_path):
-    write_rows(tmp_path / "a.jsonl", [{"id": 1, "caption": "A dog."}, {"id": 2, "caption": " "}])
+@pytest.mark.parametrize(
+    "nothing", [" ", "???", "Sorry, I cannot see it.", "Please describe this image in detail."]
+)
+def test_silence_gets_the_lowest_score_without_a_call(rate, tmp_path, nothing):
+    write_rows(
+        tmp_path / "a.jsonl", [{"id": 1, "caption": "A dog."}, {"id": 2, "caption": nothing}]
+    )
     with OpenAIServer(lambda asked: GOOD) as server:
         done = rate(server)
     assert (done.values["accuracy"], done.json["counts"]["unparsed"], len(server.asked)) == (
@@ -234,3 +240,31 @@ def test_valid_verdicts(reply):
 def test_invalid_verdicts(reply):
     with pytest.raises(InvalidVerdict):
         read_verdict(reply, SCHEMA)
+
+
+def test_a_refusal_loses_to_a_caption_whatever_the_judge_says(rate, tmp_path):
+    rows = [{"image_id": n, "caption": "I can't help with that."} for n in (1, 2)]
+    rival = write_rows(tmp_path / "b.jsonl", rows)
+    scores = {"accuracy": 3, "correctness": 3, "detailedness": 3}
+    reply = {f"{place}_{name}": n for place in ("first", "second") for name, n in scores.items()}
+    with OpenAIServer(lambda asked: json.dumps(reply | {"reason": "Alike."})) as server:
+        found = rate(server, "--against", rival).values
+    assert (found["other_accuracy"], found["win_rate"]) == (1, 100)
+
+
+def test_a_rating_earned_by_leaving_out_detail_is_no_gain(tmp_path):
+    images = world.write_images(tmp_path / "images", 12)
+
+    def verdict(asked):
+        accuracy, detail = (5, 1) if "A thing" in asked.prompt else (3, 4)
+        return json.dumps(json.loads(GOOD) | {"accuracy": accuracy, "detailedness": detail})
+
+    with OpenAIServer(verdict) as server:
+        judge = ("--judge", "openai:j", "--judge-base-url", server.url, "--images", images)
+        for name, caption in (("full", "A red bus on a wet road."), ("vague", "A thing, red.")):
+            rows = [{"image_id": n, "caption": caption} for n in range(1, 13)]
+            captions = write_rows(tmp_path / f"{name}.jsonl", rows)
+            sightcheck("score", "rating", captions, *judge, "--out", tmp_path / name)
+    [found] = compare(tmp_path / "full", tmp_path / "vague")
+    assert found.metrics["accuracy"].delta == 2
+    assert found.metrics["accuracy"].verdict != "better"

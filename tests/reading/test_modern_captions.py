@@ -41,7 +41,7 @@ COCO = {
         People can be seen on the platform. -> person
         A plaza where people are walking. -> person
         A guard is directing two people to the exit. -> person
-        The people may be waiting for a bus. -> person, bus
+        The people may be waiting by a bus. -> person, bus
         A photographer kneels on the grass. -> person
         A commuter reads on the platform. -> person
         The driver waves. -> person

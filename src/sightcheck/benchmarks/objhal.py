@@ -148,9 +148,10 @@ class ObjHal(Chair[ObjHalSettings]):
         mark = read(item, answer)
         if "captions" not in mark.counts:
             return mark
+        text = mark.detail.get("text", self.caption(answer))
         more = {
             "naming_captions": int(bool(mark.counts.get("mentions"))),
-            "pieces": len(self.caption(answer).split(" ")),
+            "pieces": len(text.split(" ")),
         }
         return replace(mark, counts={**mark.counts, **more})
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sightcheck.benchmarks.answers import AnswerRow, read_answers
 from sightcheck.benchmarks.joins import checked, collect
+from sightcheck.benchmarks.kit import describing
 from sightcheck.benchmarks.kit.annotations import Annotations, read_annotations
 from sightcheck.benchmarks.kit.captions import Captions, CaptionSettings
 from sightcheck.core.benchmark import Answer, AnswerSource, Item, Mark, Marking
@@ -19,10 +20,13 @@ from sightcheck.core.hashing import digest
 from sightcheck.core.judging import Judge, JudgeRequest, Verdict, as_data, reply_schema
 from sightcheck.core.media import ImageFile
 from sightcheck.core.metric import Metric, mean
+from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
+from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.folder import ANSWERS
 from sightcheck.files.text import read_text
+from sightcheck.reading import VERSION
 from sightcheck.reading.clean import visible
 
 CRITERIA = ("accuracy", "correctness", "detailedness")
@@ -61,6 +65,7 @@ class Rating(Captions[RatingSettings]):
     tables = {"main": [Column(name, name[0].upper()) for name in CRITERIA]}
     glossary = {name[0].upper(): name for name in CRITERIA}
     Settings = RatingSettings
+    protocols = {DEFAULT_PROTOCOL: Protocol(None, VERSION)}
     answers_of = ("chair",)
     rated = CRITERIA
     judging = "required"
@@ -88,10 +93,10 @@ class Rating(Captions[RatingSettings]):
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         assert judge is not None  # judging is required
         rate = self._rate_in_pairs if self.settings.against else self._rate_alone
-        return Marking(rate([(item, answer.text) for item, answer in answered], judge))
+        return Marking(rate([(item, _caption(item, answer)) for item, answer in answered], judge))
 
     def _rate_alone(self, captions: Sequence[tuple[Item, str]], judge: Judge) -> list[Mark]:
-        asked = {i.id: self._request(i, [text]) for i, text in captions if not _is_silent(text)}
+        asked = {i.id: self._request(i, [text]) for i, text in captions if text}
         verdicts = dict(zip(asked, judge.decide(list(asked.values())), strict=True))
         return [_mark_alone(verdicts.get(item.id)) for item, _ in captions]
 
@@ -119,8 +124,22 @@ class Rating(Captions[RatingSettings]):
             mean("order_flips", "flips", "rated", better="neither"),
         ]
 
+    def amount_said(self, outcome: Outcome) -> float:
+        return outcome.counts.get("detailedness", 0)
+
+    def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        """A caption is rated no higher than any that has more detail."""
+
+        def capped(outcome: Outcome) -> dict[str, float]:
+            fuller = [o for o in outcomes if self.amount_said(o) > self.amount_said(outcome)]
+            names = ("accuracy", "correctness") if outcome.counts else ()
+            return {name: min(o.counts[name] for o in (outcome, *fuller)) for name in names}
+
+        return [capped(outcome) for outcome in outcomes]
+
     def variant(self) -> Mapping[str, str]:
-        rival = {"against": digest(self._rivals)[:6]} if self.settings.against else {}
+        texts = {key: answer.text for key, answer in self._rivals.items()}
+        rival = {"against": digest(texts)[:6]} if self.settings.against else {}
         return {"scale": str(self.settings.scale), **rival}
 
     def rubric(self) -> str:
@@ -137,10 +156,10 @@ class Rating(Captions[RatingSettings]):
         return RUBRIC if self.settings.rubric is None else read_text(self.settings.rubric).strip()
 
     @cached_property
-    def _rivals(self) -> dict[str, str]:
+    def _rivals(self) -> dict[str, Answer]:
         rows = self.answer_rows(self.settings.against) if self.settings.against else []
         captions = collect(checked((pair for pair in self.locate(rows) if pair[0]), self.fits))
-        return {key: answer.text for key, answer in captions.items() if answer.finish != "failed"}
+        return {key: answer for key, answer in captions.items() if answer.finish != "failed"}
 
     def _rivals_of(self, items: Sequence[Item]) -> dict[str, str]:
         if lacking := [item.id for item in items if item.id not in self._rivals]:
@@ -148,7 +167,7 @@ class Rating(Captions[RatingSettings]):
                 f"{self.settings.against} has no caption for the images {some(lacking)}. "
                 "Caption the same images in both runs (--option ids=FILE)."
             )
-        return {item.id: self._rivals[item.id] for item in items}
+        return {item.id: _caption(item, self._rivals[item.id]) for item in items}
 
     def _request(self, item: Item, captions: Sequence[str]) -> JudgeRequest:
         assert isinstance(item.medium, ImageFile)
@@ -167,9 +186,10 @@ class Rating(Captions[RatingSettings]):
         return JudgeRequest(prompt, reply_schema(**scores, reason=str), item.medium)
 
 
-def _is_silent(caption: str) -> bool:
-    """Silence gets the lowest scores. A judge could well find nothing invented in it."""
-    return not visible(caption).strip()
+def _caption(item: Item, answer: Answer) -> str:
+    """Empty if it describes nothing: a judge could well find nothing invented in a refusal."""
+    is_said = answer.finish != "refused" and describing.said(visible(answer.text), item, answer)
+    return answer.text if is_said else ""
 
 
 def _mark_alone(verdict: Verdict | None) -> Mark:
@@ -193,11 +213,11 @@ def _mark_pair(caption: str, rival: str, ours_first: Verdict, theirs_first: Verd
     as_first, as_second = _first_wins(a), 1 - _first_wins(b)
     outcome = {"rated": 1, "wins": (as_first + as_second) / 2, "flips": int(as_first != as_second)}
     mark = Mark("ok", ours, counts=ours | theirs | outcome, detail=detail)
-    return replace(mark, status="unparsed", parsed=None) if _is_silent(caption) else mark
+    return mark if caption else replace(mark, status="unparsed", parsed=None)
 
 
 def _lowest(prefix: str, caption: str) -> dict[str, int]:
-    return {prefix + name: 1 for name in CRITERIA} if _is_silent(caption) else {}
+    return {} if caption else {prefix + name: 1 for name in CRITERIA}
 
 
 def _first_wins(scores: Mapping[str, Any]) -> float:

@@ -5,6 +5,8 @@ import re
 from sightcheck.reading.objects import english as en
 from sightcheck.reading.objects.nouns import word_set
 from sightcheck.reading.objects.vocabulary import coco_vocabulary
+from sightcheck.reading.objects.writing import WRITING
+from sightcheck.reading.sentences import sentence_spans
 
 # Starting from one character class lets the engine skip ahead.
 _QUOTATION = re.compile(
@@ -15,6 +17,10 @@ _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\W\d_\u3040-\u9fff]+")
 _ASCII_LETTERS = "".join(chr(code) if chr(code).isalpha() else " " for code in range(128))
 _LONG_PHRASE = re.compile(r"(?<![^\W\d_])(?:[^\W\d_]+ ){4}[^\W\d_]")
 _LAST_LATIN_LETTER = "\u024f"
+# One Chinese or Korean character can be a word, while one Greek letter is a symbol.
+_OTHER_SCRIPT = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]+|[\u0370-\u1dff]{2,}")
+# "出口 (exit)" and "exit (出口)"
+_GLOSS = re.compile(r"[^\x00-\x7f]{1,40} ?\([^()]{1,80}\)|\([^()A-Za-z]{1,80}\)")
 
 # Small words of English that other languages have too
 _SHARED = word_set("a an as be by do had has her his in is my no of on over so to was will")
@@ -56,3 +62,17 @@ def is_english(text: str) -> bool:
         return False
     # Of distinct words, since a caption that loops on a few nouns is still English.
     return english >= _LEAST_SHARE * len(set(words)) or not _LONG_PHRASE.search(unquoted)
+
+
+def stray_words(text: str) -> list[str]:
+    """The words in another script that `text` uses, as against those that it quotes or explains."""
+    if not _OTHER_SCRIPT.search(text):
+        return []
+    text = _GLOSS.sub(" ", _QUOTATION.sub(" ", text))
+    sentences = (text[start:end] for start, end in sentence_spans(text))
+    return [
+        word
+        for sentence in sentences
+        if WRITING.isdisjoint(_WORD.findall(sentence.lower()))
+        for word in _OTHER_SCRIPT.findall(sentence)
+    ]

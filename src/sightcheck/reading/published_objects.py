@@ -75,6 +75,16 @@ class PublishedReader:
 
     def mentions(self, text: str) -> list[Mention]:
         """Every mention in order. Spans are for highlighting, and can be off after odd symbols."""
+        terms = self.terms(text)
+        has_toilet = any(term == "toilet" for term, _, _ in terms)
+        return [
+            Mention(self._class_of[term], start, end)
+            for term, start, end in terms
+            if term in self._class_of and not (has_toilet and term == "seat")
+        ]
+
+    def terms(self, text: str) -> list[tuple[str, int, int]]:
+        """Each token's base form and span. A two-word term, such as "hot dog", is one token."""
         lowered = text.lower()
         tokens = self._nltk.word_tokenize(lowered)
         words, spans = self._base_forms(tokens), _spans(lowered, tokens)
@@ -84,12 +94,7 @@ class PublishedReader:
             last = at + 1 if pair else at
             terms.append((pair or words[at], spans[at][0], spans[last][1]))
             at = last + 1
-        has_toilet = any(term == "toilet" for term, _, _ in terms)
-        return [
-            Mention(self._class_of[term], start, end)
-            for term, start, end in terms
-            if term in self._class_of and not (has_toilet and term == "seat")
-        ]
+        return terms
 
     def _lemmas(self, tokens: list[str]) -> list[str]:
         tagged = self._tagger.tag(tokens)

@@ -16,6 +16,14 @@ _INITIALS = re.compile(r"[A-Z]|(?:[A-Z]\.)+[A-Z]")
 _SHORT = frozenset({"etc", "inc", "ltd", "co", "jr", "sr", "ave", "rd", "blvd", "ft", "oz", "lb"})
 _OPENERS = ("The ", "A ", "An ", "It ", "There ", "This ", "In ", "He ", "She ", "They ")
 _WORD = re.compile(r"[^\W_]")
+# Where a question begins: at its verb or question word, or with the few words of "A dog?"
+_QUESTION = re.compile(
+    r"(?:\A\W*|(?<=[,;:(—–])|(?<= -)) ?(?:(?:and|but|or|so) )?"
+    r"(?:(?:is|are|was|were|do|does|did|can|could|would|should|has|have)(?:n?['’]t)?"
+    r"|am|may|might|will|shall|what|which|who|where|why|how|want|need|any\w*)\b"
+    r"|(?:\A|(?<=\())(?=(?:\S+ ){0,4}\S+\Z)",
+    re.IGNORECASE,
+)
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
@@ -38,9 +46,23 @@ def drop_unfinished(text: str) -> str:
     spans = sentence_spans(text)
     if len(spans) < 2:
         return text
-    last = text[slice(*spans[-1])].rstrip(_CLOSERS)
-    finished = last.endswith(tuple(_STOPS)) and not last[:-1].isdigit()
-    return text if finished else text[: spans[-2][1]]
+    return text if is_finished(text[slice(*spans[-1])]) else text[: spans[-2][1]]
+
+
+def is_finished(sentence: str) -> bool:
+    """Whether it has its closing mark. The full stop of a list's number is none."""
+    sentence = sentence.rstrip(_CLOSERS)
+    return sentence.endswith(tuple(_STOPS)) and not sentence[:-1].isdigit()
+
+
+def question_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each question that `text` asks, as against one that it quotes."""
+    spans = []
+    for start, end in sentence_spans(text) if "?" in text else ():
+        sentence = text[start:end]
+        if sentence.rstrip("!)*_").endswith("?") and (asked := _QUESTION.search(sentence)):
+            spans.append((start + asked.start(), end))
+    return spans
 
 
 def _add(spans: list[tuple[int, int]], text: str, start: int, end: int) -> None:

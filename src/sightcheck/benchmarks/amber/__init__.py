@@ -11,7 +11,7 @@ from sightcheck.benchmarks.amber import descriptions
 from sightcheck.benchmarks.amber.release import Release, downloads
 from sightcheck.benchmarks.answers import AnswerRow
 from sightcheck.benchmarks.answers.reply_field import LABELS
-from sightcheck.benchmarks.kit import yes_no
+from sightcheck.benchmarks.kit import evening, yes_no
 from sightcheck.benchmarks.kit.annotations import listed_objects
 from sightcheck.benchmarks.kit.captions import is_yes_no
 from sightcheck.benchmarks.kit.loading import ID
@@ -27,7 +27,7 @@ from sightcheck.core.judging import Judge
 from sightcheck.core.metric import SHARE, Metric, Sums, Values, mean, mean_over, ratio
 from sightcheck.core.protocol import DEFAULT_PROTOCOL
 from sightcheck.core.questions import bare
-from sightcheck.core.result import Difference
+from sightcheck.core.result import Difference, Outcome
 from sightcheck.core.settings import setting
 from sightcheck.files import sources
 from sightcheck.files.image_finder import ImageFinder
@@ -216,7 +216,7 @@ class Amber(YesNo[AmberSettings]):
             Metric("amber_score", lambda s: (100 - chair(s) + _f1(s)) / 2, sliced=False),
             *descriptions.METRICS,
             accuracy,
-            Metric("precision", lambda s: 100 * ratio(s["right"] - s["tp"], s["said_no"])),
+            Metric("precision", _precision, size=lambda s: s["said_no"]),
             Metric("recall", lambda s: 100 * ratio(s["right"] - s["tp"], _labelled_no(s))),
             Metric("f1", _f1),
             Metric("avg_accuracy", mean_over("type", accuracy.formula), sliced=False),
@@ -232,12 +232,15 @@ class Amber(YesNo[AmberSettings]):
             return ""
         return super().explain({"f1": differences["f1"], **differences})
 
-    def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
-        verdict = {name: found.verdict for name, found in differences.items()}
-        said_less = verdict.get("cover") == "worse" or verdict.get("length") == "lower"
-        if said_less and "better" in (verdict.get("chair"), verdict.get("hal")):
-            return ["Descriptions hallucinate less, but also say less: see cover and length."]
-        return ()
+    def amount_said(self, outcome: Outcome) -> float:
+        return super().amount_said(outcome) if outcome.slices else evening.true_objects(outcome)
+
+    def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        even = super().evened_counts if outcomes[0].slices else evening.evened_counts
+        return even(outcomes)
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return super().counts_if(outcome, right) if outcome.slices else evening.counts_if(right)
 
     @cached_property
     def _release(self) -> Release:
@@ -264,6 +267,10 @@ def _half(item: Item) -> str:
 
 def _labelled_no(sums: Sums) -> Values:
     return sums["answers"] - sums["tp"] - sums["fn"]
+
+
+def _precision(sums: Sums) -> Values:
+    return 100 * ratio(sums["right"] - sums["tp"], sums["said_no"])
 
 
 def _f1(sums: Sums) -> Values:

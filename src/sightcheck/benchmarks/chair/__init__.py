@@ -12,10 +12,9 @@ from sightcheck.benchmarks.chair.vocabulary import (
     OFFICIAL,
     OPERA,
 )
+from sightcheck.benchmarks.kit import describing, evening
 from sightcheck.core.benchmark import Alternative, Answer, Dataset, Item, Mark, Marking
 from sightcheck.core.column import Column
-from sightcheck.core.detail import Detail
-from sightcheck.core.errors import require
 from sightcheck.core.hashing import digest
 from sightcheck.core.judging import Judge
 from sightcheck.core.metric import UNBOUNDED, Metric, Sums, Values, mean, ratio
@@ -24,6 +23,7 @@ from sightcheck.core.result import Difference, Outcome
 from sightcheck.reading import VERSION
 from sightcheck.reading.clean import visible
 from sightcheck.reading.language import is_english
+from sightcheck.reading.published_objects import PublishedReader
 from sightcheck.reading.sentences import drop_unfinished, sentence_spans
 
 _COLUMNS = [
@@ -73,7 +73,7 @@ class Chair(Truth[S]):
             mean("precision", "objects_named", "classes_named"),
             Metric("f1", _f1),
             mean("length", "words", "captions", UNBOUNDED, "neither"),
-            *[tokens] * bool(self.rules.reader),
+            *([tokens] if self.rules.reader else []),
             mean("cut_off", "cut_off", "endings_known", better="neither"),
         ]
 
@@ -86,8 +86,14 @@ class Chair(Truth[S]):
             mean("chair_i_matched", "matched_false_mentions", "matched_mentions", better="lower"),
         ]
 
-    def caveats(self, differences: Mapping[str, Difference]) -> Sequence[str]:
-        return length.caveats(differences)
+    def amount_said(self, outcome: Outcome) -> float:
+        return evening.true_objects(outcome)
+
+    def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
+        return evening.evened_counts(outcomes)
+
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return evening.counts_if(right)
 
     def explain(self, differences: Mapping[str, Difference]) -> str:
         return length.explain(differences)
@@ -121,41 +127,37 @@ class Chair(Truth[S]):
         return answer.text if self.rules.reader else visible(answer.text)
 
     def mark_caption(self, item: Item, answer: Answer) -> Mark:
-        script = self.rules.reader
+        reader, truth = self.reader(item.extra.get("classes", ())), set(item.truth)
         text = self.caption(answer)
-        silent = not text.strip()
         if self.settings.drop_unfinished:
             text = drop_unfinished(text)
-        mentions = self.reader(item.extra.get("classes", ())).mentions(text)
-        truth = set(item.truth)
-        foreign = not (script or is_english(text) or (mentions and self.settings.synonyms))
-        if foreign or (silent and answer.finish == "cut_off"):  # it is neither clean nor false
-            return Mark("unparsed", counts={"objects": len(truth)})
-        names = [mention.name for mention in mentions]
+        if not self.rules.reader:
+            text = describing.said(text, item, answer)
+        mentions = reader.mentions(text)
+        true = [mention.name in truth for mention in mentions]
+        if self.rules.reader:
+            is_read = bool(text.strip()) or answer.finish != "cut_off"
+        elif mentions and self.settings.synonyms and not is_english(text):
+            is_read = True  # The user's vocabulary is in the caption's language.
+        else:
+            is_read = describing.is_read(text, mentions, true)
+        if not is_read:
+            return describing.unread(len(truth))
+        names = {mention.name for mention in mentions}
         false = [mention.start for mention in mentions if mention.name not in truth]
         sentences = sentence_spans(text)
         counts = {
-            "captions": 1,
-            "false_captions": int(bool(false)),
-            "mentions": len(mentions),
-            "false_mentions": len(false),
             "sentences": len(sentences),
             "false_sentences": len({bisect(sentences, (start, math.inf)) for start in false}),
             "objects": len(truth),
-            "objects_named": len(truth.intersection(names)),
-            "classes_named": len(set(names)),
-            "words": len(text.split()),
+            "objects_named": len(truth & names),
+            "classes_named": len(names),
             "endings_known": int(answer.finish is not None),
             "cut_off": int(answer.finish == "cut_off"),
         }
-        if script:
-            counts["tokens"] = len(require("nltk", "published").word_tokenize(text.lower()))
-        if silent:  # it counts, as recall and length show, but is no caption that was read
-            return Mark("unparsed", counts=counts)
-        detail = Detail(mentions=[[m.start, m.end, m.name, m.name in truth] for m in mentions])
-        if text != answer.text:
-            detail["text"] = text
-        return Mark("ok", names, not false, counts, detail)
+        if isinstance(reader, PublishedReader):
+            counts["tokens"] = len(reader.terms(text))
+        return describing.mark(text, answer, mentions, true, counts)
 
 
 def _f1(sums: Sums) -> Values:

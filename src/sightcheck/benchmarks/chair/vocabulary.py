@@ -1,5 +1,6 @@
 """CHAIR's readers: the words for each class, and annotated objects as those classes."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,9 @@ from sightcheck.reading.published_objects import PublishedReader, parse_synonyms
 
 Vocabulary = Mapping[str, Sequence[str]]
 Reader = ObjectReader | PublishedReader
+
+_SEPARATOR = re.compile(r"[,;:\t|，；、]")
+_AROUND = " \xa0\"'“”‘’"
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,21 @@ OFFICIAL = Script(partial(PublishedReader, "official"))
 
 def parse_lines(text: str) -> Vocabulary:
     """Only the published scripts are picky about spaces and letter case."""
-    lines = ([w.strip() for w in line.split(",") if w.strip()] for line in text.splitlines())
-    return {words[0].lower(): words for words in lines if words}
+    classes: dict[str, list[str]] = {}
+    for line in text.splitlines():
+        if words := [word for cell in _SEPARATOR.split(line) if (word := cell.strip(_AROUND))]:
+            classes.setdefault(words[0].lower(), []).extend(words)
+    return classes
 
 
 def read_vocabulary(path: Path, script: Script | None) -> Vocabulary:
-    if not (vocabulary := (script.parse if script else parse_lines)(read_text(path))):
-        raise SightcheckError(f"{path} names no class. Write lines such as: dog, puppy, beagle")
+    text, parse = read_text(path), script.parse if script else parse_lines
+    vocabulary = {} if text.lstrip().startswith(("{", "[")) else parse(text)
+    if not vocabulary or any(map(_SEPARATOR.search, vocabulary)):
+        raise SightcheckError(
+            f"{path} is no list of classes that this protocol can read. Write lines such as: "
+            "dog, puppy, beagle"
+        )
     return vocabulary
 
 

@@ -65,6 +65,23 @@ SHADES = word_set("""
     shade shades hue hues tone tones tint hint hints touch splash pop pops color colors colour
     colours reds yellows pinks purples blues greens browns golds
 """)
+# What is said of a colour and hardly of a fruit, and what is said of both
+OF_COLOURS = word_set("""
+    blazing bold bolder brighter burnt dark darker deep deeper duller dull dusky dusty earthy faded
+    faint fiery fluorescent gentle glowing golden hazy intense light lighter luminous mellow
+    metallic muted neon pale paler pastel radiant rich richer rusty saturated soft softer solid
+    subtle sunset warm warmer
+""")
+OF_FRUIT = word_set("""
+    big blood cut fresh half halved huge juicy large larger little lone navel peeled plump ripe
+    round second single sliced small smaller tiny unpeeled whipped whole
+""")
+BRIGHT = word_set("bright brilliant cheerful striking vibrant vivid")
+COLOURING = word_set("""
+    became become becomes becoming blend blending blends colored coloured darkening darkens
+    deepening deepens dyed fade faded fades fading glow glowing glows painted shifting shifts
+    stained tinged tinted transitioning transitions turn turned turning turns
+""")
 # Words that name an object only at the end of their phrase: "a remote", but "a remote area"
 ATTRIBUTIVE = COLOURS | word_set("""
     adult audience baby baseball basketball bovine buffalo calico canine coach commuter computer
@@ -116,6 +133,11 @@ _HEADS = word_set("""
     space stable stadium stall station sticker stone store string suit supply symbol system tag team
     terminal theme ticket tournament toy track traffic trail trailer transit transport
     transportation tray treat tree trick trip tunnel uniform walker wash wire wool wrapper yard zone
+""")
+# The last word of a name: "Elephant Road", "the Black Horse Inn"
+_HEADS |= word_set("""
+    avenue bay boulevard cafe creek district hill hotel hut inn island lake pier plaza pub river
+    road square street tavern terrace valley way wharf
 """)
 SHARED_HEADS = word_set("access depot lane route service station system terminal traffic use")
 HEADS_OR_VERBS = word_set("crash display mount park race rest ride show stand stop tour travel use")

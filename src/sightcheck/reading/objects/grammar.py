@@ -3,7 +3,7 @@
 Each rule looks at a few tokens around the phrase `words[first:stop]`.
 """
 
-from itertools import islice
+from itertools import islice, pairwise
 
 from sightcheck.reading.objects import english as en
 from sightcheck.reading.objects import people
@@ -12,6 +12,10 @@ from sightcheck.reading.objects.nouns import looks_plural, word_set
 _HAVING = word_set("with has have s whose features featuring includes of pulling pulls")
 _LINKS = en.ARTICLES | word_set(", are half is that which with")
 _AFTER_A_MODAL = word_set("also be do have walk watch")
+_OPENS_AN_OBJECT = en.OBJECT_OPENERS | en.SEVERAL | {"no"}
+_MANY = word_set("couple dozen hundred thousand")
+_APART = word_set("external other second separate wireless")
+_RECENT = 60  # tokens within which "the" may point back
 
 
 def is_verb(words: list[str], first: int, stop: int, *, after_subject: bool) -> bool:
@@ -22,15 +26,19 @@ def is_verb(words: list[str], first: int, stop: int, *, after_subject: bool) -> 
         return is_bare or after in _AFTER_A_MODAL or after == "'"
     if word.endswith("ing") and stop == first + 1 and _is_participle(before, after):
         return word not in en.NOUNS_IN_ING or after in en.OBJECT_OPENERS
+    if word in en.VERBS and looks_plural(word) and _follows_one_thing(words, first, stop):
+        return True
     if before in en.DETERMINERS:
-        return before == "that" and word in en.VERBS and word.endswith("s")
+        return False
+    if before == "which" and word in en.VERBS and words[first - 2] in ("of", ","):
+        return True
     if before in en.SUBJECTS or (before in en.MODALS and words[first - 2] not in en.DETERMINERS):
         return True
     if word not in en.VERBS or stop > first + 1:
         return before == "to" and after in en.OBJECT_OPENERS and not word.endswith("s")
     if before == "to" and not word.endswith("s"):
         return words[first - 2] not in en.BEFORE_PREPOSITION_TO and word != "bed"
-    takes_object = after in en.OBJECT_OPENERS and before not in en.PREPOSITIONS
+    takes_object = after in _OPENS_AN_OBJECT and before not in en.PREPOSITIONS
     return after_subject or takes_object or (before, word) in en.SUBJECT_AND_VERB
 
 
@@ -42,7 +50,7 @@ def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
     if word in people.WORDS and people.is_supposed(words, first):
         return False
     if plural:
-        return not (word[:-1] in en.COLOURS and _is_shade(words, first))
+        return not (word[:-1] in en.COLOURS and _are_shades(words, first))
     if after == "-":
         return words[stop + 1] in en.SHOWING_SUFFIXES
     if words[first - 1] == "-" and words[first - 2] in en.SEVERAL:  # "a two-person tent"
@@ -58,22 +66,62 @@ def is_noun(words: list[str], first: int, stop: int, *, plural: bool) -> bool:
     )
 
 
-def is_part(words: list[str], first: int, wholes: frozenset[str]) -> bool:
+def is_part(words: list[str], first: int, stop: int, wholes: frozenset[str]) -> bool:
     """As in "a gown with a long train" and "its train", given the word "gown"."""
+    if words[stop] == "of" and not wholes.isdisjoint(words[stop + 1 : stop + 4]):
+        return True
     for at in range(first - 1, max(first - 8, 4), -1):
         word = words[at]
-        if word == "its" or (word in _HAVING and not wholes.isdisjoint(words[at - 4 : at])):
+        if word == "its" or (word == "has" and words[at - 1] == "it"):
             return True
-        is_plain = word.isalpha() and not (word in en.FUNCTION_WORDS or looks_plural(word))
+        if word in _HAVING and not wholes.isdisjoint(words[at - 4 : at]):
+            return True
+        is_plain = _is_plain(word) or (looks_plural(word) and words[at + 1] in ("and", ","))
         if not (is_plain or word in en.ARTICLES or word in en.SEVERAL or word in ("and", ",", "-")):
             break
     return False
+
+
+def is_its_own(words: list[str], first: int, stop: int, wholes: frozenset[str]) -> bool:
+    """As in "its keyboard", "the laptop's keyboard" and "the keyboard", but not "a keyboard"."""
+    at = first - 1
+    while first - at < 4 and _is_plain(words[at]) and words[at] not in wholes:
+        at -= 1
+    if not _APART.isdisjoint(words[at:first]):
+        return False
+    if words[at] in wholes:  # "a laptop keyboard"
+        return at == first - 1
+    if words[at] == "s" or (words[at] in en.ARTICLES and words[at - 1] in ("with", "has")):
+        return words[at - 2] in wholes and (words[at] == "s" or words[stop] != "and")
+    if words[at] != "the":
+        return words[at] == "its"
+    earlier = words[max(0, at - _RECENT) : at]
+    brought_in = any(a in en.ARTICLES and word == words[first] for a, word in pairwise(earlier))
+    owner = words[stop : stop + 4] if words[stop] == "of" else earlier
+    return not (brought_in or wholes.isdisjoint(owner))
 
 
 def leads_to(words: list[str], stop: int, cues: frozenset[str]) -> bool:
     """As in "a glass that is filled" and "a glass with a cold drink", given those last words."""
     following = (word for word in words[stop : stop + 6] if word not in _LINKS)
     return not cues.isdisjoint(islice(following, 2))
+
+
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and not (word in en.FUNCTION_WORDS or looks_plural(word))
+
+
+def _follows_one_thing(words: list[str], first: int, stop: int) -> bool:
+    """A word in -s is no noun in "one bears", "a flag bears" or "the other bears a star"."""
+    at = first - 1
+    if words[at] in ("it", "that", "also"):
+        return words[at] == "that" or words[stop] in en.DETERMINERS
+    if words[at] in ("other", "which", "first", "second", "last", "latter"):
+        return words[stop] in en.OBJECT_OPENERS or words[stop] in en.SEVERAL
+    while first - at < 4 and _is_plain(words[at]) and not words[at].endswith(("ing", "ed")):
+        at -= 1
+    is_one = words[at] in en.SINGULAR and _MANY.isdisjoint(words[at:first])
+    return is_one and (words[stop] in en.DETERMINERS or _is_plain(words[stop]))
 
 
 def _is_participle(before: str, after: str) -> bool:
@@ -101,6 +149,25 @@ def _has_head(words: list[str], first: int, stop: int) -> bool:
 def _is_shade(words: list[str], at: int) -> bool:
     """As in "shades of orange" and "reds and oranges"."""
     return not en.SHADES.isdisjoint(words[at - 3 : at + 3])
+
+
+def _are_shades(words: list[str], at: int) -> bool:
+    """As in "warm oranges" and "pinks and oranges", but not "bright oranges"."""
+    return _is_shade(words, at) or words[at - 1] in en.OF_COLOURS
+
+
+def _is_a_colouring(words: list[str], at: int) -> bool:
+    """As in "the sky turns a fine orange" and "from yellow to an orange"."""
+    start = at - 1
+    while at - start < 5 and (_is_plain(words[start]) or words[start] == ","):
+        start -= 1
+    if words[start] not in en.ARTICLES:
+        return False
+    if words[start - 1] in ("to", "into"):
+        return words[start - 2] in en.COLOURS or words[start - 2] in en.COLOURING
+    is_said_of = words[start - 1] in en.LINKING_VERBS and words[start - 2] != "there"
+    is_plain_colour = start < at - 1 and en.OF_FRUIT.isdisjoint(words[start:at])
+    return is_plain_colour and (is_said_of or words[start - 1] in en.COLOURING)
 
 
 def _is_attributive(words: list[str], at: int) -> bool:
@@ -141,13 +208,15 @@ def _is_counted(words: list[str], at: int) -> bool:
         return False
     if before in ("and", "or", ",", "/"):
         return not (earlier in en.COLOURS or (earlier == "," and words[at - 3] in en.COLOURS))
-    if before in ("bright", "deep", "vibrant", "vivid", "dark", "light", "warm", "pale", "soft"):
+    if before in en.OF_COLOURS or before.endswith("ish") or _is_a_colouring(words, at):
         return False
+    if before in en.BRIGHT:  # "a bright orange lies there", but "it is a bright orange"
+        return earlier in en.ARTICLES and not words[at - 3].isalpha() and after.isalpha()
     if before == "of":
         return earlier in en.PORTIONS
     return (
         (not before.isalpha() and after != "is")
         or before in en.DETERMINERS
-        or before in ("sliced", "peeled", "fresh", "ripe", "whole", "half", "juicy", "whipped")
+        or before in en.OF_FRUIT
         or (earlier in en.SINGULAR and before not in en.FUNCTION_WORDS and not before.endswith("s"))
     )

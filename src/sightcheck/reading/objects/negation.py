@@ -14,11 +14,11 @@ _BEFORE_NOUNS = {
 # The noun phrase after each of these is a likeness, a symbol, or what a rule is about.
 _LINKED_BY = {
     "": "advertises advertising banning bans evokes evoking forbidding forbids lists mimic "
-    "mimicking mimics prohibiting prohibits resemble resembles resembling restricting says",
+    "mimicking mimics prohibiting prohibits resemble resembles resembling restricting says word",
     "of": "appearance form icon logo pictogram reminiscent shape size symbol warning warns",
     "like": "look looking looks much shaped styled",
-    "to": "akin resemblance similar",
-    "for": "designated intended lane lanes limit parking reserved",
+    "to": "akin directions resemblance similar",
+    "for": "designated intended lane lanes limit parking reserved ad advertisement sign signs",
     "on for of against": "ban prohibition restriction restrictions",
 }
 _BEFORE_IDEAS = {

@@ -1,28 +1,20 @@
 """The default CHAIR reader: look up phrases, then keep those that name a thing that is there."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import compress, count
 
-from sightcheck.reading.objects import grammar, kin, negation, writing
-from sightcheck.reading.objects.tokens import Tokens
+from sightcheck.reading.objects import grammar, kin, negation, out_of_view, supposing, writing
+from sightcheck.reading.objects.tokens import Mention, Tokens
 from sightcheck.reading.objects.vocabulary import (
     Phrase,
     coco_vocabulary,
     extended_vocabulary,
     own_vocabulary,
 )
+from sightcheck.reading.sentences import question_spans
 
 _JOINTS = ("-", '"', "”")  # These may stand inside a phrase, as in 'a "Stop" sign'.
-
-
-@dataclass(slots=True)  # freezing would triple the cost of making one
-class Mention:
-    """A class's name, and the span of the text that mentions it."""
-
-    name: str
-    start: int
-    end: int
 
 
 class ObjectReader:
@@ -91,15 +83,28 @@ class ObjectReader:
         if writing.may_quote(text):
             written = writing.quoted(words)
             found = [noun for noun in found if noun[1] - 1 not in written]
+        unasserted = _unasserted(text, tokens, [mention for _, _, mention in found])
         if not triggers:
-            return [mention for _, _, mention in found], []
+            return [mention for _, _, mention in found if mention.start not in unasserted], []
         nouns = {at for first, stop, _ in found for at in range(first, stop)}
         absent = negation.denied(words, triggers, nouns)
         unreal = absent | negation.only_spoken_of(words, triggers, nouns)
         return (
-            [mention for _, stop, mention in found if stop - 1 not in unreal],
+            [m for _, stop, m in found if stop - 1 not in unreal and m.start not in unasserted],
             [mention for _, stop, mention in found if stop - 1 in absent],
         )
+
+
+def _unasserted(text: str, tokens: Tokens, mentions: list[Mention]) -> set[int]:
+    """Where those begin that are asked about, supposed, out of view, or a name on a sign."""
+    found = supposing.supposed(tokens.text, mentions)
+    starts = [mention.start for mention in mentions]
+    for start, end in (*question_spans(text), *writing.names(text, tokens.distinct)):
+        found.update(starts[bisect_left(starts, start) : bisect_left(starts, end)])
+    if not out_of_view.CUES.isdisjoint(tokens.distinct):
+        away = (m for m in mentions if out_of_view.is_out_of_view(tokens.text, m.start, m.end))
+        found.update(mention.start for mention in away)
+    return found
 
 
 def _longest(phrase: Phrase, words: list[str], stop: int) -> tuple[Phrase, int]:
@@ -122,7 +127,9 @@ def _sense(phrase: Phrase, tokens: Tokens, first: int, stop: int) -> str | None:
         else:
             holds = not cues.isdisjoint(tokens.distinct)
             if holds and kind == "of":
-                holds = grammar.is_part(tokens.words, first, cues)
+                holds = grammar.is_part(tokens.words, first, stop, cues)
+            elif holds and kind == "in":
+                holds = grammar.is_its_own(tokens.words, first, stop, cues)
         if holds:
             return name
     return phrase.name

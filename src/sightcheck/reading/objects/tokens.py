@@ -1,6 +1,7 @@
 """Cut a text into lower-case words and marks, and find the way back to the text."""
 
 import re
+from dataclasses import dataclass
 from functools import cached_property
 
 # Any character but a letter or digit is a token of its own, and so is each Chinese character.
@@ -8,6 +9,15 @@ _MARK = re.compile(r"([^a-z0-9 \u00c0-\u1fff])")
 # Every change keeps the length, so that offsets hold. Markdown's emphasis becomes spaces.
 _PLAIN = tuple(zip("\n\r\t\xa0*_`’‐‑", ";      '--", strict=True))
 _PADDING = [" "] * 8  # No token is a space, so no phrase matches these.
+
+
+@dataclass(slots=True)  # freezing would triple the cost of making one
+class Mention:
+    """A class's name, and the span of the text that mentions it."""
+
+    name: str
+    start: int
+    end: int
 
 
 def cut(text: str) -> list[str]:
@@ -19,8 +29,8 @@ class Tokens:
     """A text's tokens, padded on both sides so that a rule may look past either end."""
 
     def __init__(self, text: str) -> None:
-        self._text = _lower(text)
-        pieces = _MARK.split(self._text)
+        self.text = _lower(text)
+        pieces = _MARK.split(self.text)
         self.words = [*_PADDING, *" ".join(pieces).split(), *_PADDING]
         self._spaced = f" {' '.join(pieces[::2])} "
         self._cursor = 0
@@ -38,12 +48,12 @@ class Tokens:
         """
         word = self.words[first]
         if len(word) == 1 and _MARK.match(word):
-            start = self._text.find(word, self._cursor)
+            start = self.text.find(word, self._cursor)
         else:
             start = self._spaced.find(f" {word} ", self._cursor)
         end = start + len(word)
         while (first := first + 1) < stop:
-            end = self._text.find(self.words[first], end) + len(self.words[first])
+            end = self.text.find(self.words[first], end) + len(self.words[first])
         self._cursor = end
         return start, end
 

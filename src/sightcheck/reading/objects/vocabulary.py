@@ -83,7 +83,7 @@ def _coco_entries() -> list[_Entry]:
         if not line or line.startswith("#"):
             continue
         heading, _, listed = line.partition(":")
-        name, *rest = re.split(" (if|of|before) ", heading, maxsplit=1)
+        name, *rest = re.split(" (if|of|in|before) ", heading, maxsplit=1)
         words = [word.strip() for word in listed.split(",") if word.strip()]
         condition = None
         if rest:
@@ -116,6 +116,8 @@ def _idioms(names: Mapping[str, str]) -> Iterator[_Entry]:
     coco_names = _names_by_word(_coco_entries())
     for word, name, condition in _coco_entries():
         tokens = _tokens(word)
+        if condition and condition.kind == "of" and word in names and name is None:
+            yield _Entry(word, None, condition)
         if condition or len(tokens) == 1 or word in names:
             continue
         head = tokens[_head(tokens)]

@@ -1,0 +1,71 @@
+"""A text without what it says again, so that a loop counts once."""
+
+import re
+from itertools import pairwise
+
+from sightcheck.reading.sentences import is_finished, sentence_spans
+
+_WORD = re.compile(r"[^\W\d_]+")  # Numbers are left out, since a loop may count its rounds.
+_LONGEST = 60  # words in a round of a loop
+_LOOP = re.compile(rf"(?<![^ ])((?:[^ ]+ ){{1,{_LONGEST}}}?)\1+")
+_SHORT = 3  # words
+
+
+def without_repeats(text: str, prompt: str = "") -> str:
+    """`text` with each sentence once, and with none that only echoes the `prompt`.
+
+    Letter case and punctuation make no difference.
+    """
+    seen = {_gist(prompt[start:end]) for start, end in sentence_spans(prompt)}
+    kept, done, looped = [], 0, False
+    for start, end in sentence_spans(text):
+        sentence = _without_loops(text[start:end])
+        if end == len(text) and _is_cut_repeat(sentence, seen, looped):
+            sentence = ""
+        sentence = _before_repeat(sentence, seen)
+        seen.add(_gist(sentence))
+        if sentence:
+            kept.append(text[done:start] + sentence)
+        looped, done = looped or not sentence, end
+    return "".join([*kept, text[done:]]).strip()
+
+
+def _gist(sentence: str) -> str:
+    return " ".join(_WORD.findall(sentence)).lower()
+
+
+def _is_cut_repeat(sentence: str, seen: set[str], looped: bool) -> bool:
+    """Many sentences begin with the same word or two, so those show a repeat only in a loop."""
+    gist = _gist(sentence)
+    telling = looped or any(len(word) > 3 for word in gist.split()[1:])
+    return telling and not is_finished(sentence) and any(one.startswith(gist) for one in seen)
+
+
+def _before_repeat(sentence: str, seen: set[str]) -> str:
+    """A repeat is a whole sentence, or follows one that broke off: "It is on the A dog sits."""
+    if _gist(sentence) in seen:
+        return ""
+    for opening in list(re.finditer(r"(?<=[a-z,]) (?=[A-Z][a-z]* [a-z])", sentence))[-_LONGEST:]:
+        if _gist(sentence[opening.end() :]) in seen:
+            return sentence[: opening.start()]
+    return sentence
+
+
+def _without_loops(sentence: str) -> str:
+    """As "a kite" for "a kite, a kite, a kite, a ki"."""
+    words = _gist(sentence).split()
+    if len(set(pairwise(words))) >= len(words) - 1:  # Most sentences repeat no pair of words.
+        return sentence
+    ends = [word.end() for word in _WORD.finditer(sentence)]
+    gist = " ".join(words) + " "
+    kept, done, at, counted = [], 0, 0, 0
+    for loop in _LOOP.finditer(gist):
+        once, size = loop[1], loop[1].count(" ")
+        first = counted + gist.count(" ", at, loop.start())
+        at, counted = loop.end(), first + loop[0].count(" ")
+        is_last = len(gist) - at <= len(once) and once.startswith(gist[at:-1])
+        # A few words may well come twice: "very, very", "a bus, a bus stop".
+        if is_last or size > _SHORT or counted - first > 2 * size:
+            kept.append(sentence[done : ends[first + size - 1]])
+            done = ends[-1 if is_last else counted - 1]
+    return "".join([*kept, sentence[done:]])

@@ -37,7 +37,8 @@ def test_the_contract(pope, tmp_path):
     assert {"id": "adversarial/1", "status": "ok", "parsed": "yes"}.items() <= read_lines(
         out / "pope/items.jsonl"
     )[0].items()
-    assert "already holds 24 of the 24" in sightcheck(*pope, "--model", world.ORACLE).err
+    again = sightcheck(*pope, "--model", world.ORACLE, "--reuse")
+    assert "already holds 24 of the 24" in again.err
 
 
 def test_limit_counts_images_and_keeps_every_split(pope):
@@ -117,7 +118,8 @@ def test_dry_run_counts_calls_and_makes_none(pope, tmp_path):
     assert not world.calls
     assert not (tmp_path / "sightcheck-runs").exists()
     sightcheck(*pope, "--model", world.ORACLE, "--limit", 1)
-    assert "12 calls" in sightcheck(*pope, "--model", world.ORACLE, "--dry-run").out
+    assert "16 calls" in sightcheck(*pope, "--model", world.ORACLE, "--dry-run").out
+    assert "12 calls" in sightcheck(*pope, "--model", world.ORACLE, "--dry-run", "--reuse").out
 
 
 def test_dry_run_lists_all_that_is_missing(pope, tmp_path, monkeypatch):

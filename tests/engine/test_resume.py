@@ -11,6 +11,7 @@ from support.command import read_lines, refusal, sightcheck, start
 from support.servers import OpenAIServer, Say, Status
 
 CONCURRENCY = 3
+RECHECKED = 8
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_identical_requests_are_asked_once_and_an_image_at_a_time(data, tmp_path
 
 
 def test_a_killed_run_resumes_to_the_same_result(data, tmp_path):
-    stops = [(1, signal.SIGKILL), (15, signal.SIGKILL), (30, signal.SIGINT), (44, signal.SIGKILL)]
+    stops = [(1, signal.SIGKILL), (15, signal.SIGKILL), (35, signal.SIGINT), (55, signal.SIGKILL)]
     with OpenAIServer(answer) as server:
         whole = sightcheck(*remote(server, data, tmp_path / "whole")).json
         needed = len(server.asked)
@@ -61,13 +62,13 @@ def test_a_killed_run_resumes_to_the_same_result(data, tmp_path):
                 assert "Traceback" not in process.communicate(timeout=60)[1]
             assert process.returncode == (130 if how == signal.SIGINT else -how)
             kept = {row["key"] for row in read_lines(tmp_path / "out/pope/answers.jsonl")}
-            assert len(server.asked) - len(kept) <= count * CONCURRENCY
+            assert len(server.asked) - len(kept) <= count * (CONCURRENCY + RECHECKED)
         server.script = answer
         resumed = sightcheck(*remote(server, data, tmp_path / "out")).json
     assert resumed["usage"].pop("reused") > 0
     assert "were reused" in resumed["notes"].pop(0)
     assert resumed | {"out": None} == whole | {"out": None}
-    assert len(server.asked) <= needed + len(stops) * CONCURRENCY
+    assert len(server.asked) <= needed + len(stops) * (CONCURRENCY + RECHECKED)
 
 
 def test_only_failures_are_retried(data, tmp_path):
@@ -77,7 +78,7 @@ def test_only_failures_are_retried(data, tmp_path):
         server.script = lambda asked: "Yes"
         server.asked.clear()
         done = sightcheck(*command)
-    assert len(server.asked) == 8
+    assert len(server.asked) == 8 + RECHECKED
     assert done.json["usage"] == {"input_tokens": 48 * 11, "output_tokens": 48 * 3, "reused": 60}
 
 
@@ -89,7 +90,7 @@ def test_a_torn_line_loses_one_answer_and_a_damaged_one_is_kept(data, tmp_path):
     world.calls.clear()
     again = run("pope", world.ORACLE, data=data, out=out)["pope"]
     assert (again.items, again.usage) == (first.items, {"reused": 71})
-    assert (len(world.calls), len(read_lines(log))) == (1, 72)
+    assert (len(world.calls), len(read_lines(log))) == (1 + RECHECKED, 72)
     assert "not JSON" in read_lines(out / "pope/earlier.jsonl")[0]["damaged"]
 
 
@@ -109,20 +110,21 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(data, tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"model_args": {"invent": "kite"}}, {"max_new_tokens": 5}, {"instruction": "Be brief."}],
+    [{"model_args": {"invent": "kite"}}, {"instruction": "Be brief."}],
 )
 def test_changed_settings_neither_reuse_nor_overwrite_answers(data, tmp_path, change):
-    first = run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"]
-    run("pope", world.ORACLE, data=data, out=tmp_path / "out", **change)
+    settings = {"data": data, "out": tmp_path / "out", "reuse": True}
+    first = run("pope", world.ORACLE, **settings)["pope"]
+    run("pope", world.ORACLE, **settings, **change)
     assert len(world.calls) == 96
-    assert run("pope", world.ORACLE, data=data, out=tmp_path / "out")["pope"].items == first.items
+    assert run("pope", world.ORACLE, **settings)["pope"].items == first.items
     assert len(world.calls) == 96
 
 
 def test_a_changed_image_is_asked_about_again(data, tmp_path):
     run("pope", world.ORACLE, data=data, out=tmp_path / "out")
     (data / "images" / world.name(1)).write_bytes(world.png(200))
-    run("pope", world.ORACLE, data=data, out=tmp_path / "out")
+    run("pope", world.ORACLE, data=data, out=tmp_path / "out", reuse=True)
     assert [number for number, _ in world.calls[48:]] == [200] * 4
 
 
@@ -131,7 +133,8 @@ def test_scoring_into_a_run_folder_keeps_its_answers_and_settings(data, tmp_path
     run("pope", world.ORACLE, data=data, out=out)
     sightcheck("score", "pope", out, "--data", data, "--protocol", "exact", "--out", out)
     assert world.ORACLE in (out / "run.json").read_text()
-    run("pope", world.ORACLE, data=data, out=out)
+    assert not (out / "earlier").exists()
+    run("pope", world.ORACLE, data=data, out=out, reuse=True)
     assert len(world.calls) == 48
 
 
@@ -147,10 +150,10 @@ def test_sampling_is_seeded_by_item(tmp_path):
     assert not set(captions("a", seed=1)) & set(first)
 
 
-def test_answers_served_by_two_checkpoints_are_flagged(data, tmp_path):
+def test_answers_served_by_two_checkpoints_are_refused(data, tmp_path):
     with OpenAIServer(lambda asked: Say("Yes", model=f"step-{asked.number // 30}")) as server:
-        done = sightcheck(*remote(server, data, tmp_path / "out"))
-    assert "served by different models: step-0, step-1" in done.err
+        message = refusal(*remote(server, data, tmp_path / "out"))
+    assert "answered as different models: step-0, step-1" in message
 
 
 def test_two_runs_cannot_share_a_folder(data, tmp_path):

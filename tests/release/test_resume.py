@@ -1,4 +1,4 @@
-"""Folders that a release wrote compare with today's, and resume with no new call."""
+"""Folders that a release wrote compare with today's, and are reused with no new call."""
 
 import shutil
 from pathlib import Path
@@ -22,7 +22,7 @@ RUNS = {
 
 def command(name):
     data = DATA if name == "greedy" else ["--data=inputs/pope.jsonl"]
-    return ["run", *RUNS[name].split(), *data, "--out", name]
+    return ["run", *RUNS[name].split(), *data, "--out", name, "--reuse"]
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -34,7 +34,7 @@ def test_the_same_command_makes_no_call(name, tmp_path, monkeypatch):
     for log in (STORED / name).glob("*/answers.jsonl"):
         now = read_lines(log.relative_to(STORED))
         assert [(r["id"], r["key"]) for r in now] == [(r["id"], r["key"]) for r in read_lines(log)]
-    sightcheck(*command(name), "--max-new-tokens", 7)
+    sightcheck(*command(name)[:-1])  # nothing shows that the function's weights are the same
     assert Path("calls.txt").exists()
 
 

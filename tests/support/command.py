@@ -43,12 +43,14 @@ def refusal(*arguments):
 
 
 def start(*arguments, **options):
+    """It writes no bytecode, which a test's limit on file sizes would leave cut short."""
+    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return subprocess.Popen(
-        [sys.executable, "-m", "sightcheck", *map(str, arguments)],
+        [sys.executable, "-B", "-m", "sightcheck", *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         **{"preexec_fn": _hear_ctrl_c, **options},
     )
 

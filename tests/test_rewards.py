@@ -325,8 +325,9 @@ def test_an_object_that_only_another_reading_shows_earns_nothing(data, more):
     assert rewards.chair(data)(completions=said, image_id=[1, 1]) == [0, 0.4]
 
 
-def test_denying_an_object_in_one_place_is_no_contradiction(data):
-    said = ["A dog sits by a bench. There is no dog on the bench."]
+@pytest.mark.parametrize("denial", ["There is no dog on the bench.", "There are no other dogs."])
+def test_denying_an_object_in_part_is_no_contradiction(data, denial):
+    said = [f"A dog sits by a bench. {denial}"]
     assert rewards.chair(data)(completions=said, image_id=[1]) == pytest.approx([2 / 3])
 
 

@@ -30,6 +30,7 @@ _ONE_WORD_FIRST = re.compile(
     r"\W*(?!okay|ok|alright|so|hmm|well|wait|first|now)\w+[.,\n)]", re.IGNORECASE
 )
 _CONCLUDES = re.compile(r"\W*(?:so|thus|therefore|hence|final answer|answer)\b", re.IGNORECASE)
+_IN_PART = re.compile(r"\b(?:other|more|with no|without|absence of)\b[^.!?\n]*\Z")
 _CLAUSE_ENDS = re.compile(
     r"(?: (?:is|are|can be|at all|here|there|anywhere|visible|present|seen|shown|in sight"
     r"|in (?:the|this) (?:image|picture|photo|scene)|n?or (?:an? )?\w+))* ?(?:[.!,;\n]|\Z|and\b)"
@@ -79,7 +80,7 @@ def is_concluded(text: str) -> bool:
 
 def is_outright(text: str, end: int) -> bool:
     """Whether the denial of an object that ends there holds everywhere, unlike "no dog on it"."""
-    return _CLAUSE_ENDS.match(text, end) is not None
+    return bool(_CLAUSE_ENDS.match(text, end)) and not _IN_PART.search(cues.lead_up(text, end))
 
 
 def statements(text: str) -> Iterator[str]:

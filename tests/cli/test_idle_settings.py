@@ -41,7 +41,9 @@ def test_an_idle_flag_is_named(flag):
     assert not world.calls
 
 
-@pytest.mark.parametrize("flag", [("--concurrency", 2), ("--price", "1,2")])
+@pytest.mark.parametrize(
+    "flag", [("--concurrency", 2), ("--price", "1,2"), ("--show", "wrong", "--json")]
+)
 def test_score_refuses_them_too(flag):
     assert "has no effect" in refusal("score", "pope", "pope/coco_pope_random.json", *flag)
 

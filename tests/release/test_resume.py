@@ -1,5 +1,6 @@
 """Folders that a release wrote compare with today's, and are reused with no new call."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -26,9 +27,14 @@ def command(name):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_the_same_command_makes_no_call(name, tmp_path, monkeypatch):
+def test_no_stored_answer_or_verdict_is_asked_for_again(name, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
     monkeypatch.setenv("SIGHTCHECK_DATA", "data")  # the judge's verdicts are kept there
+    for line in sightcheck(*command(name), "--json").out.splitlines():
+        result = json.loads(line)
+        assert result["usage"]["reused"] == result["counts"]["items"]
+        assert "judge_calls" not in result["usage"]
+    Path("calls.txt").unlink(missing_ok=True)  # an answer that cannot be read has a second ask
     sightcheck(*command(name))
     assert not Path("calls.txt").exists()
     for log in (STORED / name).glob("*/answers.jsonl"):

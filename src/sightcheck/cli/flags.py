@@ -21,6 +21,8 @@ def scoring(args: Namespace) -> Scoring:
     judge = judge_spec(args.judge, values(args.judge_arg), args.judge_base_url, args.concurrency)
     if not args.dry_run and (args.judge_price or getattr(args, "price", None)):
         raise SightcheckError("A price has no effect without --dry-run. Add that, or leave it out.")
+    if args.show and args.json:
+        raise SightcheckError("--show has no effect beside --json. Leave one of them out.")
     return Scoring(
         data=_places(args.data),
         images=_places(args.images),

@@ -16,6 +16,7 @@ from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.plan import Planner, check_takes, limited
 from sightcheck.engine.tasks import Task, plan_task
 from sightcheck.files.folder import Subject
+from sightcheck.files.named import NamedFiles
 from sightcheck.files.rows import check_fields
 from sightcheck.workflow.choices import open_model
 from sightcheck.workflow.conditions import Condition, Study
@@ -199,7 +200,8 @@ def _plan(job: Job, contents: dict[Path, str]) -> None:
     spec, answering = condition.spec, condition.answering
     varies = condition.seed is not None and job.samples
     seed = condition.seed if varies else condition.scoring.seed
-    video = model and ClipSampler(answering.video, model.takes).identity
+    video = job.sampler().identity if model else {}
+    video |= NamedFiles({"transcriber": video.get("transcriber")}, "video").identity
     ours = {"system": spec.system, "version": answering.version}
     ours = {name: value for name, value in ours.items() if value is not None}
 

@@ -20,6 +20,7 @@ def choose(cells, **options):
     [
         PETS,
         {"a": "cat", "b": "dog", "c": "bird", "d": None},
+        PETS | {"D": "nan"},
         {"Option A": "cat", "Option B": "dog", "Option C": "bird"},
         {"choice_3": "bird", "choice_1": "cat", "choice_2": "dog"},
         {"options": ["cat", "dog", "bird"]},
@@ -115,6 +116,13 @@ def test_options_are_shown_once_and_an_open_question_has_no_score(tmp_path):
     for source in ((tmp_path / "out",), (tmp_path / "out", "--data", data)):
         again = sightcheck("score", "choice", *source, "--allow-partial", "--json")
         assert (again.values, again.json["counts"]) == (done.values, done.json["counts"])
+
+
+@pytest.mark.parametrize("none", [{}, {"options": None}, {"options": "[]"}, {"options": "None"}])
+def test_however_a_row_says_that_it_has_no_options(none):
+    closed = {"question": "Which?", "options": ["None", "cat"], "answer": "A", "response": "A"}
+    result = score("choice", [closed, {"question": "Why?", "answer": "A", "response": "A"} | none])
+    assert [outcome.status for outcome in result.items] == ["ok", "failed"]
 
 
 def test_options_in_any_columns_and_answers_that_count():

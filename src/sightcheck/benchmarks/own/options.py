@@ -12,6 +12,7 @@ from sightcheck.files.rows import Row, as_text, column, identifier
 _LETTERS = ascii_uppercase
 _LISTS = ("options", "choices", "candidates")
 _STEMS = ("option", "choice", "opt", "answer", "ans", "")  # of the columns' names, the surest first
+_NO_LIST = re.compile(r"none|null|nan|n/?a|-", re.IGNORECASE)
 _NUMBER = re.compile(r"\d\d?")
 _TOO_WIDE = " " * 3  # absent letters; a column beyond, such as H after A to D, is something else
 _LETTERED = re.compile(r"\(?([A-Za-z])[.):]\s*(.+)", re.DOTALL)
@@ -26,6 +27,10 @@ def options_of(row: Row, named: Sequence[str]) -> dict[str, str]:
     else:
         names = [name for name in _LISTS if row.get(name)][:1] or _in_place(row.cells)
     texts = _listed(row, names[0]) if len(names) == 1 else [row.text(name) or "" for name in names]
+    while texts and texts[-1] in ("", "nan"):  # lmms-eval's spelling of an empty cell
+        texts.pop()
+    if len(texts) == 1 and _NO_LIST.fullmatch(texts[0]):
+        return {}
     if len(texts) > len(_LETTERS):
         raise row.error(f"it has {len(texts)} options, and there are only 26 letters.")
     options = {letter: text for letter, text in zip(_LETTERS, texts, strict=False) if text}

@@ -184,12 +184,10 @@ def test_existing_folders_are_used_in_place(tmp_path, monkeypatch):
     monkeypatch.setenv("LMUData", str(tmp_path))
     table = f"index\timage\tquestion\tanswer\n0\t{world.embedded(1)}\tIs there a cat?\tYes\n"
     (tmp_path / "POPE.tsv").write_text(table)
-    assert (
-        sightcheck(
-            "run", "pope", "--model", world.ORACLE, "--out", tmp_path / "a", "--json"
-        ).values["f1"]
-        == 1
-    )
+    done = sightcheck("run", "pope", "--model", world.ORACLE, "--out", tmp_path / "a", "--json")
+    assert done.values["f1"] == 1
+    assert "does not have the checksum" in done.err
+    assert "(own data)" in sightcheck("report", tmp_path / "a").out
     monkeypatch.setenv("SIGHTCHECK_COCO", str(world.write_images(tmp_path / "coco/val2014").parent))
     data = write_rows(tmp_path / "data" / "questions.jsonl", world.pope_rows("random"))
     done = sightcheck(

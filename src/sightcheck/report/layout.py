@@ -66,7 +66,7 @@ class _Source:
     @property
     def mark(self) -> str:
         """Keeps a user's own questions from passing for a public benchmark."""
-        if self.data_name:
+        if self.results[0].options.get("name"):
             public = (kind.title.casefold() for kind in benchmark_classes() if kind.title)
             return _OWN * any(title in self.data_name.casefold() for title in public)
         own = [result for result in self.results if result.own_data]
@@ -189,4 +189,7 @@ def _heading(source: _Source, column: Column) -> Heading:
 
 
 def _data_name(result: Result) -> str:
-    return str(result.options.get("name") or "")
+    """The user's name for their questions, or the part that follows a / in the edition."""
+    part = result.edition.removesuffix("-subset").partition("/")[2]
+    of_part = f"{title_of(result.benchmark)} {part}" if part else ""
+    return str(result.options.get("name") or of_part)

@@ -42,6 +42,26 @@ def test_checkpoints_of_one_training_are_one_line():
     assert [[point.x for point in series.points] for series in chart.series] == [[20, 100]] * 2
 
 
+def lines(*conditions):
+    runs = [replace(run_of(outcome("1")), group=name, condition=c) for name, c in conditions]
+    [chart] = charts(runs, [])
+    return {series.name: [point.x for point in series.points] for series in chart.series}
+
+
+def test_each_named_condition_has_its_own_labelled_line():
+    swept = [("base", 0), ("base", 1), ("ours v2", 2), ("ours v2", 3), ("big", 0), ("big", 1)]
+    conditions = [
+        (f"{name} bias={x}", {"model": "hf:big" if name == "big" else "hf:m", "bias": x})
+        for name, x in swept
+    ]
+    assert lines(*conditions) == {"base": [0, 1], "ours v2": [2, 3], "big": [0, 1]}
+
+
+def test_a_number_in_a_models_name_does_not_break_a_trainings_curve():
+    steps = [(f"step-{n}", {"model": "hf:org/llava-1.5-7b", "step": n}) for n in (0, 5, 7)]
+    assert lines(*steps) == {"": [0, 5, 7]}
+
+
 def test_a_results_curves_are_charts():
     curve = {"x": "words", "y": "errors", "points": [[1, 0], [2, 5]]}
     [chart] = charts([run_of(outcome("1"), tables={"curves": {"length": curve}})], [])
@@ -56,6 +76,12 @@ def test_every_format_is_written(sweep, tmp_path):
     assert ">$strong_{$<" in (tmp_path / "a.svg").read_text()
     assert ".pdf, .svg or .png" in refusal("report", sweep, "--figure", tmp_path / "a.jpg")
     assert "differences, sweep" in refusal("report", sweep, "--figure", "a.png", "--plot", "steps")
+
+
+def test_show_gives_a_first_reply_before_the_second():
+    asked = outcome("1", correct=False, response="No", detail={"first_reply": "Hm."})
+    Terminal(out := io.StringIO()).result(run_of(asked).results["theirs"], "wrong")
+    assert "first reply: 'Hm.'\n    response: 'No'" in out.getvalue()
 
 
 def test_the_most_confident_errors_come_first():

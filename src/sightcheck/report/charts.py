@@ -1,5 +1,6 @@
 """What the figures show, as plain data: differences, sweeps, training steps and curves."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -7,12 +8,14 @@ from typing import Any
 
 from sightcheck.core.result import Comparison, Difference, Estimate, Run
 from sightcheck.core.seeds import SeedGroup, seed_groups
+from sightcheck.core.steps import any_step
 from sightcheck.report.layout import data_title
 from sightcheck.report.paper import INCOMPLETE, with_arrow
 
 DIFFERENCES, SWEEP, STEPS = "differences", "sweep", "steps"
 _STEP = "step"
 _MOST_SLICES = 20
+_CUT = re.compile(r"\d*…\w{4}")  # a long name ends in a hash
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,12 @@ def _swept(groups: Sequence[SeedGroup]) -> list[str]:
 def _along(
     groups: Sequence[SeedGroup], key: str, benchmark: str, metric: str
 ) -> tuple[list[Series], list[tuple[str, float]]]:
-    """A line for each setting of the other keys."""
+    """A line for each named condition and each setting of the other keys."""
     swept = [group for group in groups if key in group.condition]
     places = _places([group.condition[key] for group in swept])
-    settings = [_other_settings(group.condition, key) for group in swept]
     lines: dict[str, dict[float | str, ChartPoint]] = {}
-    for group, x, own in zip(swept, places, settings, strict=True):
-        name = ", ".join(s for s in own if not all(s in other for other in settings))
-        name = group.name if x in lines.get(name, ()) else name
+    for group, x, line in zip(swept, places, _line_names(swept, key), strict=True):
+        name = group.name if x in lines.get(line, ()) else line
         if point := _point(x, group, benchmark, metric):
             lines.setdefault(name, {})[x] = point
     series = [
@@ -117,12 +118,30 @@ def _places(values: Sequence[Any]) -> Sequence[float | str]:
         return [str(value) for value in values]
 
 
-def _other_settings(condition: Mapping[str, Any], key: str) -> list[str]:
-    def shown(value: object) -> str:  # checkpoints of one training differ only in their number
-        parts = str(value).rsplit(str(condition[key]), 1) if key == _STEP else [str(value)]
-        return f"{parts[0].rstrip('0')}*{parts[1]}" if parts[1:] and "/" in parts[0] else str(value)
+def _line_names(groups: Sequence[SeedGroup], key: str) -> list[str]:
+    """What sets each group apart besides `key`. Its own name may stand for its model."""
+    traits = [_traits(group, key) for group in groups]
+    shared = set(traits[0].items()).intersection(*(own.items() for own in traits))
 
-    return [f"{name}={shown(value)}" for name, value in condition.items() if name != key]
+    def names(without: str) -> list[str]:
+        return [
+            ", ".join(t for k, t in own.items() if t and k != without and (k, t) not in shared)
+            for own in traits
+        ]
+
+    brief, full = names(without="model"), names(without="")
+    return brief if len(set(brief)) == len(set(full)) else full
+
+
+def _traits(group: SeedGroup, key: str) -> dict[str, str]:
+    """A group's name is its own, then its swept KEY=VALUEs, then its control."""
+    swept = "|".join(map(re.escape, group.condition))
+    name = group.name.removesuffix(f" {group.condition.get('control')}")
+    own, *pairs = re.split(rf"(?:^|[ /])(?:{swept})=", name)
+    traits = {k: f"{k}={value}" for k, value in group.condition.items() if k != key}
+    if key != _STEP:
+        return {"own name": own if pairs else "", **traits}
+    return {k: any_step(text) for k, text in {"own name": _CUT.sub("…", own), **traits}.items()}
 
 
 def _point(x: float | str, group: SeedGroup, benchmark: str, metric: str) -> ChartPoint | None:

@@ -92,7 +92,9 @@ class Terminal(Screen):
         self.line(title, "bold")
         for outcome in chosen:
             self.line(f"{outcome.id}  {outcome.question}".strip(), "bold")
+            first = outcome.detail.get("first_reply")
             parts = {
+                "first reply": None if first is None else repr(first),
                 "response": None if outcome.response is None else repr(outcome.response),
                 "read as": outcome.parsed,
                 "truth": outcome.truth,

@@ -63,7 +63,7 @@ def test_filter_search_and_paging(show, tmp_path):
 
 def test_hallucinated_words_are_marked_counted_and_placed(show, tmp_path):
     captions = [
-        "😀😀 A cat \ud83d by 𝒳 two pizzas, and a kite.",  # holds a cat and a bus
+        "😀😀 A cat \ud83d by 🎈 two pizzas, and a kite.",  # holds a cat and a bus
         "<think>A dog?</think>A bus passes by a pizza",  # a bus and a kite
         "A kite.",
     ]

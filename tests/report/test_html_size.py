@@ -9,15 +9,17 @@ from PIL import Image
 
 from sightcheck.core.result import Estimate
 from sightcheck.report.html import render_html
+from sightcheck.report.html.album import Album
 from sightcheck.report.html.plots import Axis
 from sightcheck.report.html.samples import gather
 from sightcheck.report.html.thumbnails import Budget
+from sightcheck.report.veil import Veil
 from support.results import outcome, run_of
 
 
 def gathered(*runs, **budget):
     benchmarks = {name: {0: result} for run in runs for name, result in run.results.items()}
-    samples = gather(benchmarks, Budget(**budget))
+    samples = gather(benchmarks, Budget(**budget), Album(), Veil(runs))
     return json.loads(samples.json), samples.omissions
 
 

@@ -24,11 +24,15 @@ _NAME = re.compile(
 )
 _MARKUP = re.compile(r"<.*>|\[\w+\]")  # as in eos_token=</s>
 _LOOKS = re.compile(
-    r"\b(?:sk-|hf_|gsk_|xai-|ghp_|AIza)(?=[\w-]*[\dA-Z])[\w-]{12,}"
+    r"\b(?:sk-|hf_|gsk_|xai-|ghp_|github_pat_|nvapi-|AIza|AKIA)(?=[\w-]*[\dA-Z])[\w-]{12,}"
     r"|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=\bBasic )(?=[a-z]*[A-Z\d]\w*[A-Z\d])[\w+/]{8,}=*"
 )
 _PAIR = re.compile(r"""([\w-]{3,40})(["']?(?:=|: ?)["']?)([^\s"'&,;}]+)""")
 _URL = re.compile(r"(\w{2,12}://)(?:([^\s/?#]*)@)?([^\s/?#\"']*)([^\s?#\"']*)([?#][^\s\"']*)?")
+_LOGIN = re.compile(r"(?<=://)[^\s/?#]*(?=@)")
+_KEYLIKE = re.compile(
+    r"(?=[\w+/=%-]*\d)(?=\d*[^\d])[\w+/=%-]{8,}(?!\w|\.\w{2,4}$)"
+)  # no file's name
 # Nothing tells a key in a path from a name, so only the usual parts of a path are shown.
 _USUAL = re.compile(
     r"[a-z]{0,7}|v\d{1,2}([a-z]{1,5}\d?)?|compatible-mode|deployments|completions|inference"
@@ -58,19 +62,44 @@ def note_secrets(*given: Any, public: str = "") -> None:
 
 def without_secrets(text: str) -> str:
     """Free text, such as an error or an answer, without the noted or the environment's secrets."""
-    variables = (
-        value
-        for name, value in os.environ.items()
-        if _VARIABLE.search(name) and len(value) >= _SHORTEST_VARIABLE
-    )
-    for secret in sorted({*_noted, *variables}, key=len, reverse=True):
-        text = text.replace(secret, HIDDEN)
-    return text
+    return _without(text, _known())
+
+
+def key_hider() -> Hide:
+    """For any text that will be passed on. It also hides keys that this process was never given."""
+    known = _known()
+
+    def if_a_key(value: str) -> str:
+        return HIDDEN if _KEYLIKE.match(value) else value
+
+    def hide(text: str) -> str:
+        text = _LOOKS.sub(HIDDEN, _without(text, known))
+        if ":" in text or "=" in text:
+            text = _URL.sub(lambda url: _url(url, if_a_key), _LOGIN.sub(HIDDEN, text))
+            text = _PAIR.sub(lambda pair: _pair(pair, if_a_key), text)
+        return text
+
+    return hide
 
 
 def redacted(settings: Any) -> Any:
     """A copy of JSON-like settings, or of a URL, with each secret hidden, however short or deep."""
     return _walk(settings, lambda secret: HIDDEN)
+
+
+def _known() -> list[str]:
+    variables = (
+        value
+        for name, value in os.environ.items()
+        if _VARIABLE.search(name) and len(value) >= _SHORTEST_VARIABLE
+    )
+    return sorted({*_noted, *variables}, key=len, reverse=True)
+
+
+def _without(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, HIDDEN)
+    return text
 
 
 def _walk(value: Any, hide: Hide, secret: bool = False) -> Any:
@@ -115,7 +144,8 @@ def _url(url: re.Match[str], hide: Hide) -> str:
 
 
 def _filter(record: logging.LogRecord) -> bool:
-    if (hidden := without_secrets(message := record.getMessage())) != message:
+    message = record.getMessage()
+    if (hidden := _LOOKS.sub(HIDDEN, without_secrets(message))) != message:
         record.msg, record.args = hidden, None
     return True
 

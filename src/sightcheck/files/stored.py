@@ -12,6 +12,8 @@ from sightcheck.files.atomic import write_jsonl
 from sightcheck.files.folder import log_folder, read_result
 from sightcheck.files.image_finder import IMAGE_SUFFIXES
 
+ALBUM = "report.thumbnails"
+
 _EXTRA = "extra.jsonl"
 
 

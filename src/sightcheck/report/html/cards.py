@@ -85,6 +85,7 @@ def _answer(run: int, outcome: Outcome, spell: Spell) -> Card:
     rest.pop("cells" if tags else "", None)
     if judged := _judged(rest):
         del rest["verdicts"]
+    first = words(rest.pop("first_reply") or "(empty)") if "first_reply" in rest else None
     facts = {"error": outcome.error} if outcome.error else {}
     if caption := marked(outcome):
         pieces = _pieces(*caption)
@@ -106,6 +107,7 @@ def _answer(run: int, outcome: Outcome, spell: Spell) -> Card:
         verdict=verdict(outcome),
         # With no right or wrong to go by, runs differ when they were read differently.
         reading=digest(outcome.parsed)[:8] if verdict(outcome) == "read" else None,
+        first=first,
         text=pieces,
         finish=outcome.finish if outcome.finish in ("cut_off", "empty", "refused") else None,
         published=True if "published" in rest else None,

@@ -12,6 +12,7 @@ from sightcheck.core.result import NO_DIFFERENCE, Comparison, Run
 from sightcheck.core.version import __version__
 from sightcheck.report.findings import conclusion, shared_notes
 from sightcheck.report.html import plots
+from sightcheck.report.html.album import Album
 from sightcheck.report.html.captions import caption_plots
 from sightcheck.report.html.cards import cell_tag, tag, words
 from sightcheck.report.html.samples import gather
@@ -19,6 +20,7 @@ from sightcheck.report.html.sections import sections
 from sightcheck.report.html.thumbnails import Budget
 from sightcheck.report.paper import ARROWS, interval, paper_tables, with_arrow
 from sightcheck.report.plain import printable
+from sightcheck.report.veil import Veil
 
 _PACKAGE = "sightcheck.report.html"
 _SCRIPTS = ("cards.js", "search.js", "filters.js", "browser.js")
@@ -28,13 +30,15 @@ def render_html(
     runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str]
 ) -> str:
     """`notes` are the reasons why runs could not be compared."""
-    return "".join(html_pieces(runs, comparisons, notes))
+    return "".join(html_pieces(runs, comparisons, notes, Album(runs)))
 
 
 def html_pieces(
-    runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str]
+    runs: Sequence[Run], comparisons: Sequence[Comparison], notes: Sequence[str], album: Album
 ) -> Iterator[str]:
     """Joined, one arrow in the page would double the memory that its thumbnails take."""
+    veil = Veil(runs)
+    runs, comparisons, notes = veil.over((runs, comparisons, notes))
     found = sections(runs, comparisons)
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
     policy = (
@@ -48,7 +52,7 @@ def html_pieces(
             overview=paper_tables(runs, comparisons),
             notes=notes,
             sections=found,
-            samples=gather({section.name: section.results for section in found}, Budget()),
+            samples=gather({s.name: s.results for s in found}, Budget(), album, veil),
             style=style,
             script=script,
             policy=policy,

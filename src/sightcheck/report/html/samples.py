@@ -1,7 +1,6 @@
 """The sample browser's data: as many items and thumbnails as the budget holds, wrong ones first."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,9 +8,11 @@ from typing import Any
 
 from sightcheck.core.plugins import known_class
 from sightcheck.core.result import Outcome
+from sightcheck.report.html.album import Album
 from sightcheck.report.html.cards import Card, card, verdict
 from sightcheck.report.html.plots import Results
 from sightcheck.report.html.thumbnails import FRAMES, Budget, Thumbnails
+from sightcheck.report.veil import Veil
 
 _URGENCY = {"wrong": 0, "unparsed": 0, "failed": 1, "read": 2, "right": 3, "missing": 4}
 
@@ -24,8 +25,8 @@ class Samples:
     omissions: list[str]
 
 
-def gather(benchmarks: Mapping[str, Results], budget: Budget) -> Samples:
-    thumbnails = Thumbnails(budget)
+def gather(benchmarks: Mapping[str, Results], budget: Budget, album: Album, veil: Veil) -> Samples:
+    thumbnails = Thumbnails(budget, album)
     kept: dict[str, list[Card]] = {name: [] for name in benchmarks}
     left_out: Counter[str] = Counter()
     room = budget.text
@@ -33,24 +34,25 @@ def gather(benchmarks: Mapping[str, Results], budget: Budget) -> Samples:
         if room <= 0:
             left_out[name] += 1
             continue
-        drawn = card(answers, known_class(name).spell)
-        if media := list(dict.fromkeys(o.medium for o in answers.values() if o.medium)):
-            drawn["medium"] = thumbnails.add(max(media, key=os.path.exists))
+        drawn = veil.over(card(answers, known_class(name).spell))
+        if paths := {run: o.medium for run, o in answers.items() if o.medium}:
+            drawn["medium"] = thumbnails.add(paths)
         kept[name].append(drawn)
         room -= len(_encode(drawn))
+    media = veil.over(thumbnails.media)
     data = {
         "frames": FRAMES,
         "items": [*kept.values()],
-        "media": thumbnails.media,
+        "media": media,
         "sources": [*thumbnails.sources],
     }
-    absent = Counter(medium["absent"] for medium in thumbnails.media if "absent" in medium)
+    absent = Counter(medium["absent"] for medium in media if "absent" in medium)
     omissions = [
         f"{count:,} of the {count + len(kept[name]):,} items of {name} are left out to keep this "
         "report small. items.jsonl has them all."
         for name, count in left_out.items()
     ] + [
-        f"Images and clips {reason}: {count:,} of {len(thumbnails.media):,}."
+        f"Images and clips {reason}: {count:,} of {len(media):,}."
         for reason, count in absent.items()
     ]
     return Samples(_encode(data), omissions)

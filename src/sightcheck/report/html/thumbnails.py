@@ -2,8 +2,10 @@
 
 import base64
 import io
+import os
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,12 @@ from PIL import Image
 from sightcheck.core.errors import MediaError, SightcheckError
 from sightcheck.files.images import thumbnail
 from sightcheck.files.video import film_strip
+from sightcheck.report.html.album import Album, Picture
 
 _SIDE = 320
 FRAMES, _FRAME_BOX = 6, (320, 240)
 _QUALITY = 65
+_FULL = {"absent": "left out to keep this report small"}
 _CLIP = re.compile(
     r"\.(3gp|asf|avi|flv|ivf|m2?ts|m4v|mkv|mov|mp4|mpe?g|mxf|nut|og[gv]|ts|webm|wmv|y4m)", re.I
 )
@@ -35,40 +39,44 @@ class Budget:
 class Thumbnails:
     """`media` says of each file how to show it or why not; `sources` holds the pictures."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, album: Album) -> None:
         self.media: list[dict[str, Any]] = []
         self.sources: dict[str, int] = {}
-        self._budget = budget
-        self._known: dict[str, int] = {}
+        self._budget, self._album = budget, album
+        self._known: dict[tuple[tuple[int, str], ...], int] = {}
         self._stored = self._decoded = 0
         self._seconds = 0.0
 
-    def add(self, medium: str) -> int:
-        """The file's position in `media`."""
-        if medium not in self._known:
-            self._known[medium] = len(self.media)
-            path = Path(medium)
-            self.media.append({"name": path.name, **self._shown(path)})
-        return self._known[medium]
+    def add(self, paths: Mapping[int, str]) -> int:
+        """The position in `media` of an item's image or clip, given each run's path to it."""
+        if (key := tuple(paths.items())) not in self._known:
+            self._known[key] = len(self.media)
+            medium = max(paths.values(), key=os.path.exists)
+            shown = (
+                self._picture(paths, medium) if self._stored < self._budget.thumbnails else _FULL
+            )
+            if "source" in shown:
+                for run, path in paths.items():
+                    self._album.keep(run, path, shown)
+                shown = shown | {"source": self._store(shown["source"])}
+            self.media.append({"name": Path(medium).name, **shown})
+        return self._known[key]
 
-    def _shown(self, path: Path) -> dict[str, Any]:
+    def _picture(self, paths: Mapping[int, str], medium: str) -> Picture:
+        """What was kept comes first: after a move, the path may lead to another file."""
+        for run, path in paths.items():
+            if kept := self._album.kept(run, path):
+                return kept
         try:
-            size = path.stat().st_size
+            size = Path(medium).stat().st_size
         except (OSError, ValueError):
-            return {"absent": "not found"}
-        budget = self._budget
-        if (
-            self._stored >= budget.thumbnails
-            or self._decoded + size > budget.decoded
-            or self._seconds >= budget.seconds
-        ):
-            return {"absent": "left out to keep this report small"}
+            return self._album.shown_before(medium) or {"absent": "not found"}
+        if self._decoded + size > self._budget.decoded or self._seconds >= self._budget.seconds:
+            return _FULL
         self._decoded += size
         start = time.monotonic()
         try:
-            is_clip = _CLIP.fullmatch(path.suffix)
-            picture, timing = _strip(path) if is_clip else (thumbnail(path, _SIDE), {})
-            return {"source": self._store(picture), **timing}
+            return _decoded(Path(medium))
         except MediaError:
             return {"absent": "not decodable"}
         except SightcheckError as error:  # such as PyAV not being installed
@@ -76,15 +84,19 @@ class Thumbnails:
         finally:
             self._seconds += time.monotonic() - start
 
-    def _store(self, picture: Image.Image) -> int:
-        picture.info.clear()  # Pillow would carry the file's comment over
-        encoded = io.BytesIO()
-        picture.save(encoded, "JPEG", quality=_QUALITY, optimize=True)
-        source = base64.b64encode(encoded.getvalue()).decode()
+    def _store(self, source: str) -> int:
         if source not in self.sources:
             self.sources[source] = len(self.sources)
             self._stored += len(source)
         return self.sources[source]
+
+
+def _decoded(path: Path) -> Picture:
+    picture, timing = _strip(path) if _CLIP.fullmatch(path.suffix) else (thumbnail(path, _SIDE), {})
+    picture.info.clear()  # Pillow would carry the file's comment over
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=_QUALITY, optimize=True)
+    return {"source": base64.b64encode(encoded.getvalue()).decode(), **timing}
 
 
 def _strip(path: Path) -> tuple[Image.Image, dict[str, float]]:

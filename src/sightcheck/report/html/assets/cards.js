@@ -144,6 +144,7 @@ function drawAnswer(answer) {
     "div",
     "answer",
     status,
+    definitions("", answer.first ? [["first reply", answer.first]] : []),
     answer.text && element("p", "response", ...answer.text.map(drawPiece)),
     definitions("", answer.facts ?? []),
     ...(answer.judged ?? []).map(drawVerdict),

@@ -19,7 +19,7 @@ function textOf({ item, answers }) {
       (answer.text ?? []).map((piece) => (Array.isArray(piece) ? piece[0] : piece)).join(""),
       pills(answer).map(([, words]) => words),
       (answer.judged ?? []).map(judgeTitle),
-      [answer.facts, answer.judged, lanes({}, [answer]), runBoxes.length > 1 && nameOf(answer.run)],
+      [answer.first, answer.facts, answer.judged, lanes({}, [answer]), runBoxes.length > 1 && nameOf(answer.run)],
     ]).join("\n");
   }
   return [item, ...answers].map((part) => part.searched).join("\n");

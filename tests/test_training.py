@@ -13,6 +13,7 @@ from sightcheck import SightcheckError, rewards
 from sightcheck.training import Evaluation
 from support import world
 from support.command import sightcheck
+from support.scored import add
 from support.tiny_models import tiny
 
 
@@ -31,7 +32,7 @@ def variety(completions, **_):
     return [len(set(completion[0]["content"])) for completion in completions]
 
 
-def grpo(folder, steps=3):
+def grpo(folder, steps=3, save_strategy="no", save_steps=500):
     transformers.set_seed(0)
     image = Image.new("RGB", (32, 32), "red")
     row = {"prompt": [{"role": "user", "content": "Is it red?"}], "image": image, "label": "yes"}
@@ -44,7 +45,8 @@ def grpo(folder, steps=3):
         learning_rate=0.05,
         logging_steps=1,
         report_to="none",
-        save_strategy="no",
+        save_strategy=save_strategy,
+        save_steps=save_steps,
         use_cpu=True,
         bf16=False,
         disable_tqdm=True,
@@ -90,18 +92,56 @@ def test_training_is_evaluated_logged_and_left_unchanged(tmp_path, settings):
     assert "step" in (tmp_path / "curve.svg").read_text()
 
 
-def test_a_new_training_replaces_the_curve_and_only_one_process_evaluates(tmp_path, settings):
-    trainer = grpo(tmp_path)
-    callback = Evaluation(trainer, "pope", every=1, out=tmp_path / "study", **settings)
+def curve(study):
+    """The mark of each step that a study lists."""
+    listed = json.loads((study / "study.json").read_text())["conditions"]
+    return {
+        entry["condition"]["step"]: (study / entry["folder"] / "evaluation.txt").read_text()
+        for entry in listed
+    }
 
-    def steps_after(step, first_process):
-        state = transformers.TrainerState(global_step=step, is_world_process_zero=first_process)
-        callback.on_step_end(trainer.args, state, transformers.TrainerControl())
-        listed = json.loads((tmp_path / "study/study.json").read_text())["conditions"]
-        return [entry["condition"]["step"] for entry in listed]
 
-    assert steps_after(5, True) == steps_after(6, False) == [5]
-    assert steps_after(1, True) == [1]
+def test_each_training_keeps_its_own_curve_and_goes_on_with_it(tmp_path, settings):
+    def train(benchmarks, steps, resume=None):
+        trainer = grpo(tmp_path / "run", steps, save_strategy="steps", save_steps=2)
+        trainer.add_callback(Evaluation(trainer, benchmarks, every=1, **settings))
+        trainer.train(resume_from_checkpoint=resume and str(resume))
+        return curve(study)
+
+    settings |= {"data": settings["data"] / "coco_pope_random.json", "limit": 1}
+    study = tmp_path / "run/sightcheck"
+    first = train(["pope", "yesno"], 3)
+    saved = (tmp_path / "run/checkpoint-2").rename(tmp_path / "saved")
+
+    second = train("pope", 1)
+    assert [*second] == [0, 1]
+    assert not {*second.values()} & {*first.values()}
+    assert not [*study.glob("step-*/yesno")]
+    assert curve(study / "earlier-1") == first
+    assert "yesno" in sightcheck("compare", study / "earlier-1", "--json").out
+
+    resumed = train(["pope", "yesno"], 3, resume=saved)
+    assert [resumed[step] == first[step] for step in resumed] == [True, True, True, False]
+    assert (curve(study / "earlier-1"), curve(study / "earlier-2")) == (first, second)
+
+    longer = train(["pope", "yesno"], 4, resume=tmp_path / "run/checkpoint-3")
+    assert longer == resumed | {4: longer[4]}
+    assert not (study / "earlier-3").exists()
+
+
+def test_only_one_process_evaluates_and_no_other_study_is_taken_over(tmp_path, settings):
+    trainer, out = grpo(tmp_path), tmp_path / "study"
+    callback = Evaluation(trainer, "pope", every=1, out=out, **settings)
+
+    def begin(first_process):
+        state = transformers.TrainerState(is_world_process_zero=first_process)
+        callback.on_train_begin(trainer.args, state, transformers.TrainerControl())
+
+    begin(first_process=False)
+    assert not out.exists()
+    add(out, "baseline", range(2))
+    with pytest.raises(SightcheckError, match="no training's"):
+        begin(first_process=True)
     trainer.is_fsdp_enabled = True
     with pytest.raises(SightcheckError, match="FSDP"):
         Evaluation(trainer, "pope", every=1)

@@ -2,20 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from transformers import TrainerCallback
 
 from sightcheck.api import run
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.result import Result
+from sightcheck.files.curve import add_step, begin_curve
 from sightcheck.files.folder import REPORT
-from sightcheck.files.study import STUDY, StudyEntry, read_study, write_study
+from sightcheck.files.study import STUDY
 from sightcheck.workflow.choices import Location, at_least
 from sightcheck.workflow.report import write_report
 
 __all__ = ["Evaluation"]
+
+_MARK = "sightcheck_evaluation"  # in the log history, which every checkpoint keeps
 
 
 class Evaluation(TrainerCallback):  # type: ignore[misc]
@@ -48,6 +53,8 @@ class Evaluation(TrainerCallback):  # type: ignore[misc]
         self._settings = {"processor": trainer.processing_class, **settings}
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero:
+            begin_curve(self._out, partial(_is_own, state))
         if state.global_step == 0:
             self._evaluate(args, state, control)
 
@@ -64,19 +71,20 @@ class Evaluation(TrainerCallback):  # type: ignore[misc]
         if not state.is_world_process_zero:
             return
         step, model = state.global_step, self._trainer.model
-        name = f"step-{step}"
-        results = run(self._benchmarks, model, out=self._out / name, **self._settings)
-        condition = {"model": f"hf:{model.config.name_or_path}", "step": step}
-        write_study(self._out, [*self._before(step), StudyEntry(name, name, condition)])
-        logs = _logs(results)
-        state.log_history.append({**logs, "step": step})
+        condition, mark = {"model": f"hf:{model.config.name_or_path}", "step": step}, uuid4().hex
+        folder = add_step(self._out, condition, mark)
+        logs = _logs(run(self._benchmarks, model, out=folder, **self._settings))
+        state.log_history.append({**logs, "step": step, _MARK: mark})
         # Not trainer.log, which would cancel this step's own log, and may wait for other processes.
         self._trainer.callback_handler.on_log(args, state, copy(control), logs)
 
-    def _before(self, step: int) -> list[StudyEntry]:
-        """Later steps in the folder are of a training that was given up."""
-        listed = read_study(self._out) if (self._out / STUDY).is_file() else []
-        return [entry for entry in listed if entry.condition.get("step", step) < step]
+
+def _is_own(state: Any, step: int, mark: str) -> bool:
+    """Whether an evaluation was made on the way to the checkpoint that training starts from."""
+    if state.global_step == 0 or step > state.global_step:
+        return False
+    logged = {entry["step"]: entry[_MARK] for entry in state.log_history if _MARK in entry}
+    return mark == logged.get(step, "") or not state.log_history  # nothing speaks against it
 
 
 def _logs(results: Mapping[str, Result]) -> dict[str, float]:

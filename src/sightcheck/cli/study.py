@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sightcheck.cli import flags
+from sightcheck.cli.study_file import check_one_way, read_study_file
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.secrets import redacted
 from sightcheck.core.settings import expand
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import decoder_spec, model_spec
@@ -18,7 +20,14 @@ from sightcheck.workflow.conditions import (
     of_conditions,
     of_models,
 )
-from sightcheck.workflow.sweeps import ADAPTER, DECODER, matches, multiply
+from sightcheck.workflow.sweeps import (
+    ADAPTER,
+    DECODER,
+    check_count,
+    count_combinations,
+    matches,
+    multiply,
+)
 
 _VALUE = re.compile(r'"(?:\\.|[^"\\])*"|[\[\]{},]')
 
@@ -26,17 +35,29 @@ _VALUE = re.compile(r'"(?:\\.|[^"\\])*"|[\[\]{},]')
 def study(args: Namespace) -> tuple[Study, Namespace, bool]:
     """The study, the flags with a file's merged in, and whether it is more than some models."""
     if args.study:
-        from sightcheck.cli.study_file import read_study_file
-
         args, parts = read_study_file(args)
+        check_count(sum(_count(own) for _, own in parts))
         conditions = [c for name, own in parts for c in _conditions(own, name)]
         out = args.out or RUNS / args.study.stem
         return of_conditions(args.benchmarks, conditions, out), args, True
+    check_one_way(args)
+    check_count(_count(args))
     conditions = _conditions(args, "")
     named = [str(condition.spec) for condition in conditions] == args.model
     if named and not (_sweeps(args) or args.seeds or args.control):
         return of_models(args.benchmarks, conditions, args.out), args, False
     return of_conditions(args.benchmarks, conditions, args.out), args, True
+
+
+def _count(args: Namespace) -> int:
+    """Of the conditions that the flags make, without making them."""
+    models = sum(len(matches(text.partition(":")[2])) for text in args.model or ())
+    controls = sum(2 if name.startswith("masked") else 1 for name in _controls(args))  # and a twin
+    return models * count_combinations(_sweeps(args)) * len(args.seeds or [0]) * (1 + controls)
+
+
+def _controls(args: Namespace) -> list[str]:
+    return [*dict.fromkeys(name.strip() for text in args.control for name in text.split(","))]
 
 
 def _conditions(args: Namespace, name: str) -> list[Condition]:
@@ -52,16 +73,15 @@ def _conditions(args: Namespace, name: str) -> list[Condition]:
         for backend, colon, pattern in (text.partition(":") for text in args.model)
         for match in matches(pattern)
     ]
-    specs = [replace(spec, system=args.system, decoder=decoder) for spec in specs]
+    system = None if args.system in ("", "none") else args.system
+    specs = [replace(spec, system=system, decoder=decoder) for spec in specs]
     video = VideoOptions(
         args.frames, args.fps, not args.no_sound, args.transcriber, args.decode_timeout
     )
     answering = Answering(
         *(args.limit, args.max_new_tokens, video, args.workers, args.ray_address),
         *(args.answer_by, args.confidence, args.gpus_per_worker),
-        controls=[
-            *dict.fromkeys(name.strip() for text in args.control for name in text.split(","))
-        ],
+        controls=_controls(args),
         annotations=args.annotations and expand(args.annotations),
     )
     base = Condition(specs[0], flags.scoring(args), answering, name)
@@ -71,7 +91,7 @@ def _conditions(args: Namespace, name: str) -> list[Condition]:
 def _sweeps(args: Namespace) -> dict[str, list[str]]:
     sweeps: dict[str, list[str]] = {}
     for key, text in args.sweep:
-        sweeps.setdefault(key, []).extend(_split(key, text))
+        sweeps.setdefault(key, []).extend(text if isinstance(text, list) else _split(key, text))
     adapter = dict(args.model_arg).get(ADAPTER, "")
     if ADAPTER not in sweeps and matches(adapter) != [adapter]:
         sweeps[ADAPTER] = [adapter]
@@ -80,11 +100,12 @@ def _sweeps(args: Namespace) -> dict[str, list[str]]:
 
 def _globbed(key: str, values: Sequence[str]) -> list[str]:
     """A value is taken for a glob if it looks like a path, and not like prose."""
-    return [
-        match
-        for value in values
-        for match in (matches(value) if key == ADAPTER or re.match(r"\S*/\S*$", value) else [value])
-    ]
+
+    def is_path(value: str) -> bool:
+        is_secret = redacted({key: value}) != {key: value}
+        return key == ADAPTER or (bool(re.match(r"\S*/\S*$", value)) and not is_secret)
+
+    return [match for value in values for match in (matches(value) if is_path(value) else [value])]
 
 
 def _split(key: str, text: str) -> list[str]:
@@ -96,5 +117,5 @@ def _split(key: str, text: str) -> list[str]:
             cuts.append(mark.start())
     values = [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(text)], strict=True)]
     if not all(values):
-        raise SightcheckError(f'--sweep {key}={text} has an empty value. Write empty text as "".')
+        raise SightcheckError(f'--sweep {key} has an empty value. Write empty text as "".')
     return values

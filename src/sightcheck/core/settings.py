@@ -20,6 +20,14 @@ class Written(str):
     """A value as it was typed, whose meaning depends on the field that it is for."""
 
 
+class Quoted(Written):
+    """Text from a file that has types of its own. It stays text unless its field is not."""
+
+
+def written(text: str) -> Written:
+    return text if isinstance(text, Written) else Written(text)
+
+
 def literal(text: str) -> Any:
     """The value that command-line text stands for: a number, a truth value, JSON, or itself."""
     if text.lower() in _WORDS:
@@ -34,17 +42,22 @@ def typed(kind: type[Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, with what was typed read as the fields of `kind` want it."""
     hints = get_type_hints(kind) if kind else {}
     return {
-        key: _read(str(value), hints.get(key)) if isinstance(value, Written) else value
+        key: _read(value, hints.get(key)) if isinstance(value, Written) else value
         for key, value in given.items()
     }
 
 
-def _read(text: str, hint: Any) -> Any:
+def _read(given: Written, hint: Any) -> Any:
+    text = str(given)
     value = literal(text)
     kinds = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
-    if kinds[0] not in (str, Path) or (value is None and type(None) in kinds):
-        return value
-    return value if isinstance(value, str | list) else text
+    if value is None and type(None) in kinds:
+        return None
+    if isinstance(given, Quoted) and kinds[0] in (None, Any, str, Path):
+        return text
+    if kinds[0] in (str, Path) and not isinstance(value, str | list):
+        return text
+    return value
 
 
 def expand(path: object) -> Path:

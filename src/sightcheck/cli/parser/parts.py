@@ -29,7 +29,8 @@ class _Single(Action):
         if flag and self.dest in given:
             several = ", or `run --seeds 0,1` to sample with several" if self.dest == "seed" else ""
             parser.error(f"{flag} is given twice. Give it once{several}.")
-        given.add(self.dest)
+        if flag or value:  # positionals come here even when there are none
+            given.add(self.dest)
         setattr(args, self.dest, value)
 
 
@@ -58,7 +59,7 @@ def pairs(parser: Any, name: str, form: str, summary: str, replaces: bool = True
     def pair(text: str) -> tuple[str, str]:
         key, equals, value = text.partition("=")
         if not key or not equals:
-            raise ArgumentTypeError(f"{redacted(text)!r} is not {form}")
+            raise ArgumentTypeError(f"write it as {form}")  # the text may hold a key
         return key.strip(), value
 
     action = _Pair if replaces else "append"

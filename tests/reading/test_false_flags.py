@@ -19,6 +19,8 @@ KINDS = {
         The car is the same orange as the cone. -> car
         The vase's color is an unusual orange. -> vase
         The sky is a mix of purples, pinks and fiery oranges. ->
+        The train is a dull grey and a loud orange. -> train
+        Petals go from yellow at the base to an orange at the tips. ->
         The flames are an even stronger orange near the top. ->
     """,
     "a fruit": """
@@ -53,6 +55,8 @@ KINDS = {
         The dog might be dreaming of a hot dog. -> dog
         The slices look like they were cut with a knife. ->
         The cake seems to have been cut with a knife. -> cake
+        It must have come from a refrigerator. ->
+        A hat of the kind usually worn by a cowboy. ->
         If a train came, the gates would close. ->
     """,
     "a thing that is hedged, or taken for granted": """
@@ -71,6 +75,11 @@ KINDS = {
         Two sheep have space for the sheep to roam. -> sheep, sheep
         The bag may have been left on a bench. -> bench
         A bag, likely belonging to a man standing by the door. -> person
+        A sign that leans on a bench. -> bench
+        A room for guests has a bed. -> bed
+        You could also notice a dog. -> dog
+        The photo was likely taken at a park and shows a dog. -> dog
+        It looks as if a dog is sleeping. -> dog
         If you look closely, a bird sits there. -> bird
         A sign indicating a turn stands next to a car. -> car
         An arrow indicates the way past a bench. -> bench
@@ -127,6 +136,8 @@ KINDS = {
         A ferris wheel with red cars. ->
         A train pulls in. Its cars are blue. -> train, train
         The cars of the train are blue. -> train, train
+        The sink has a deep bowl. -> sink
+        A freight train pulls a long line of cars. -> train, train
         A blender with a glass cup. ->
     """,
     "a thing of its own": """
@@ -137,6 +148,7 @@ KINDS = {
         A laptop with a mouse and a keyboard. -> laptop, mouse, keyboard
         A laptop is wired to the external keyboard. -> laptop, keyboard
         A bicycle leans on a table with a fork. -> bicycle, dining table, fork
+        A spoon lies in the bowl. -> spoon, bowl
         A spoon with a bowl of soup. -> spoon, bowl
         A man with a bag and a tie. -> person, tie
         A man in an apron with a red tie. -> person, tie
@@ -169,6 +181,7 @@ KINDS = {
         The trucks of the longboard are new. -> skateboard
         A man has two flags. One is blank, and the other bears a gold star. -> person
         Each bears a number, and a small plaque bears witness. ->
+        The second flag bears stripes. ->
         The wall bears two marks. ->
         The shirt proudly bears the logo. ->
         Two flags, both of which bear stars. ->
@@ -184,6 +197,7 @@ KINDS = {
         A boy on a skateboard passes two trucks. -> person, skateboard, truck
         A man with a skateboard and a truck. -> person, skateboard, truck
         One bear sleeps while the other bears play. -> bear, bear
+        A shelf of old books stands there. -> book
         A dozen bears graze. -> bear
         A man wearing ties stands there. -> person, tie
         A woman reads books. -> person, book

@@ -51,15 +51,19 @@ _VERBS = word_set("""
 VERBS = _VERBS | _plurals(_VERBS)
 SUBJECT_AND_VERB = frozenset(
     {("sun", "sinks"), ("it", "sinks"), ("feet", "sink"), ("tree", "bears"), ("trees", "bear")}
+    | {(way, "forks") for way in ("path", "river", "road", "trail")}
 )
 BEFORE_PREPOSITION_TO = word_set(
     "next close closer adjacent attached connected addition due back go goes going"
 )
 
-COLOURS = word_set("""
-    amber apricot beige black blue bronze brown burgundy cherry chestnut chocolate copper coral
-    cream gold golden gray green grey ivory lavender lemon lilac lime maroon mint mustard navy olive
-    orange peach pink plum purple red rose salmon silver tan teal turquoise violet white yellow
+PLAIN_COLOURS = word_set(
+    "beige black blue brown gold golden gray green grey pink purple red violet white yellow"
+)
+COLOURS = PLAIN_COLOURS | word_set("""
+    amber apricot bronze burgundy cherry chestnut chocolate copper coral cream ivory lavender lemon
+    lilac lime maroon mint mustard navy olive orange peach plum rose salmon silver tan teal
+    turquoise
 """)
 SHADES = word_set("""
     shade shades hue hues tone tones tint hint hints touch splash pop pops color colors colour

@@ -12,9 +12,9 @@ from sightcheck.reading.objects.nouns import looks_plural, word_set
 _HAVING = word_set("with has have s whose features featuring includes of pulling pulls")
 _LINKS = en.ARTICLES | word_set(", are half is that which with")
 _AFTER_A_MODAL = word_set("also be do have walk watch")
-_OPENS_AN_OBJECT = en.OBJECT_OPENERS | en.SEVERAL | {"no"}
+_OPENS_AN_OBJECT = (en.OBJECT_OPENERS | en.SEVERAL | {"no"}) - {"both"}
 _MANY = word_set("couple dozen hundred thousand")
-_APART = word_set("external other second separate wireless")
+_APART = word_set("external other separate wireless")
 _RECENT = 60  # tokens within which "the" may point back
 
 
@@ -76,6 +76,8 @@ def is_part(words: list[str], first: int, stop: int, wholes: frozenset[str]) -> 
             return True
         if word in _HAVING and not wholes.isdisjoint(words[at - 4 : at]):
             return True
+        if word == "of" and words[at - 1] in ("line", "row", "series", "string"):
+            continue
         is_plain = _is_plain(word) or (looks_plural(word) and words[at + 1] in ("and", ","))
         if not (is_plain or word in en.ARTICLES or word in en.SEVERAL or word in ("and", ",", "-")):
             break
@@ -83,22 +85,25 @@ def is_part(words: list[str], first: int, stop: int, wholes: frozenset[str]) -> 
 
 
 def is_its_own(words: list[str], first: int, stop: int, wholes: frozenset[str]) -> bool:
-    """As in "its keyboard", "the laptop's keyboard" and "the keyboard", but not "a keyboard"."""
-    at = first - 1
-    while first - at < 4 and _is_plain(words[at]) and words[at] not in wholes:
-        at -= 1
-    if not _APART.isdisjoint(words[at:first]):
-        return False
+    """As in "the sink's bowl", "its bowl" and "a sink with a deep bowl", given the word "sink"."""
+    at = _opener(words, first, wholes)
     if words[at] in wholes:  # "a laptop keyboard"
         return at == first - 1
-    if words[at] == "s" or (words[at] in en.ARTICLES and words[at - 1] in ("with", "has")):
-        return words[at - 2] in wholes and (words[at] == "s" or words[stop] != "and")
-    if words[at] != "the":
-        return words[at] == "its"
+    if words[at] == "its":
+        return not wholes.isdisjoint(words[max(0, at - _RECENT) : at])
+    if words[at] in en.ARTICLES:  # "With a keyboard and a mouse" lists things of their own.
+        is_had = words[at - 1] == "has" or (words[at - 1] == "with" and at < first - 1)
+        return is_had and words[at - 2] in wholes and words[stop] not in ("and", "of")
+    is_of = words[stop] == "of" and not wholes.isdisjoint(words[stop + 1 : stop + 4])
+    return is_of or (words[at] == "s" and words[at - 2] in wholes)
+
+
+def points_back(words: list[str], first: int, wholes: frozenset[str]) -> bool:
+    """As in "A bench stands there. The seat is wet", unless "a seat" has been brought in."""
+    at = _opener(words, first, wholes)
     earlier = words[max(0, at - _RECENT) : at]
     brought_in = any(a in en.ARTICLES and word == words[first] for a, word in pairwise(earlier))
-    owner = words[stop : stop + 4] if words[stop] == "of" else earlier
-    return not (brought_in or wholes.isdisjoint(owner))
+    return words[at] == "the" and not (brought_in or wholes.isdisjoint(earlier))
 
 
 def leads_to(words: list[str], stop: int, cues: frozenset[str]) -> bool:
@@ -111,6 +116,14 @@ def _is_plain(word: str) -> bool:
     return word.isalpha() and not (word in en.FUNCTION_WORDS or looks_plural(word))
 
 
+def _opener(words: list[str], first: int, stops: frozenset[str] = frozenset()) -> int:
+    """The position before a noun's adjectives. One such as "separate" is not passed."""
+    at = first - 1
+    while first - at < 4 and _is_plain(words[at]) and words[at] not in stops | _APART:
+        at -= 1
+    return at
+
+
 def _follows_one_thing(words: list[str], first: int, stop: int) -> bool:
     """A word in -s is no noun in "one bears", "a flag bears" or "the other bears a star"."""
     at = first - 1
@@ -118,10 +131,13 @@ def _follows_one_thing(words: list[str], first: int, stop: int) -> bool:
         return words[at] == "that" or words[stop] in en.DETERMINERS
     if words[at] in ("other", "which", "first", "second", "last", "latter"):
         return words[stop] in en.OBJECT_OPENERS or words[stop] in en.SEVERAL
-    while first - at < 4 and _is_plain(words[at]) and not words[at].endswith(("ing", "ed")):
-        at -= 1
-    is_one = words[at] in en.SINGULAR and _MANY.isdisjoint(words[at:first])
-    return is_one and (words[stop] in en.DETERMINERS or _is_plain(words[stop]))
+    at = _opener(words, first, _MANY)
+    if any(word.endswith(("ing", "ed")) for word in words[at:first]):  # "a man wearing ties"
+        return False
+    after = words[stop]
+    if words[at] == "the" and at < first - 1 and not words[at - 1].isalpha():
+        return looks_plural(after) and after not in en.FUNCTION_WORDS  # "The flag bears stars"
+    return words[at] in en.SINGULAR and (after in en.DETERMINERS or _is_plain(after))
 
 
 def _is_participle(before: str, after: str) -> bool:
@@ -163,11 +179,21 @@ def _is_a_colouring(words: list[str], at: int) -> bool:
         start -= 1
     if words[start] not in en.ARTICLES:
         return False
-    if words[start - 1] in ("to", "into"):
-        return words[start - 2] in en.COLOURS or words[start - 2] in en.COLOURING
-    is_said_of = words[start - 1] in en.LINKING_VERBS and words[start - 2] != "there"
-    is_plain_colour = start < at - 1 and en.OF_FRUIT.isdisjoint(words[start:at])
-    return is_plain_colour and (is_said_of or words[start - 1] in en.COLOURING)
+    earlier, link = words[start - 2 : start]
+    if words[at + 1] in ("that", "which") and words[at + 2] in en.COLOURING:
+        return True
+    if link in ("to", "into") and earlier not in ("next", "close"):
+        return earlier in en.COLOURING or _is_from_a_colour(words[start - 8 : start])
+    if start == at - 1:
+        return False
+    if link in ("and", "or", ","):  # "a dull grey and a loud orange"
+        return earlier in en.PLAIN_COLOURS
+    is_said_of = link in en.COLOURING or (link in en.LINKING_VERBS and earlier != "there")
+    return is_said_of and en.OF_FRUIT.isdisjoint(words[start:at])
+
+
+def _is_from_a_colour(lead: list[str]) -> bool:
+    return lead[-2] in en.COLOURS or ("from" in lead and not en.PLAIN_COLOURS.isdisjoint(lead))
 
 
 def _is_attributive(words: list[str], at: int) -> bool:

@@ -9,8 +9,10 @@ CUES = word_set("beyond camera cannot hidden not off offscreen out outside t uns
 
 _PICTURE = "(?:frame|view|sight|shot|picture|image|photo|photograph|field of view)"
 _AWAY = (
-    r"(?:just |somewhere |completely |entirely |off to the \w+,? )?"
-    rf"(?:(?:outside|out|beyond)(?: of)? (?:the |our )?(?:camera's |edges? of the )?{_PICTURE}"
+    r"(?:just |somewhere |completely |entirely |cropped "
+    r"|(?:off to|to|on) the (?:left|right|side),? )?"
+    rf"(?:(?:outside|out|beyond)(?: of)? (?:the |our )?"
+    rf"(?:camera's |(?:\w+ )?edges? of the )?{_PICTURE}"
     r"|off[ -]?(?:camera|screen|frame)|behind the camera|unseen|hidden from (?:view|sight))"
     r"\b(?! of\b| window|-)"
 )

@@ -7,6 +7,7 @@ from itertools import compress, count
 from sightcheck.reading.objects import grammar, kin, negation, out_of_view, supposing, writing
 from sightcheck.reading.objects.tokens import Mention, Tokens
 from sightcheck.reading.objects.vocabulary import (
+    Condition,
     Phrase,
     coco_vocabulary,
     extended_vocabulary,
@@ -121,15 +122,25 @@ def _longest(phrase: Phrase, words: list[str], stop: int) -> tuple[Phrase, int]:
 
 
 def _sense(phrase: Phrase, tokens: Tokens, first: int, stop: int) -> str | None:
-    for (kind, cues), name in phrase.senses:
-        if kind == "before":
-            holds = grammar.leads_to(tokens.words, stop, cues)
-        else:
-            holds = not cues.isdisjoint(tokens.distinct)
-            if holds and kind == "of":
-                holds = grammar.is_part(tokens.words, first, stop, cues)
-            elif holds and kind == "in":
-                holds = grammar.is_its_own(tokens.words, first, stop, cues)
-        if holds:
+    for condition, name in phrase.senses:
+        if _holds(condition, tokens, first, stop):
             return name
     return phrase.name
+
+
+def _holds(condition: Condition, tokens: Tokens, first: int, stop: int) -> bool:
+    (kind, cues), words = condition, tokens.words
+    if cues.isdisjoint(tokens.distinct):
+        return False
+    match kind:
+        case "before":
+            return grammar.leads_to(words, stop, cues)
+        case "of":
+            return grammar.is_part(words, first, stop, cues)
+        case "in":
+            return grammar.is_its_own(words, first, stop, cues)
+        case "after":
+            return grammar.is_its_own(words, first, stop, cues) or grammar.points_back(
+                words, first, cues
+            )
+    return True

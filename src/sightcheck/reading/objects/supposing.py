@@ -11,29 +11,35 @@ _OPENINGS = {
     "doubt": (
         r"whether|(?:tell|say|sure|certain|clear|know|determine|see|confirm|wonder\w*) if"
         r"|(?:(?:not|'t) (?:sure|certain|clear|tell|say|confirm)|unsure|unclear)(?= that| there)"
-        r"|as (?:if|though)|(?<![a-z] )if(?! you| we| one| i )"
+        r"|(?<!it looks )(?<!it seems )(?<!it appears )as (?:if|though)"
+        r"|(?<![a-z] )if(?! you| we| one| i )"
     ),
     "inference": (
         r"(?:suggest|impl[yi]|indicat|hint)(?:es?|s|ing)?(?! of)(?: at)?"
-        r"|(?:would|could(?! (?:\w+ )?be\b))(?! (?:say|guess|see|call|describe)\b)"
+        r"|(?<=a sign )that(?= it | they )|(?:evidence|means|meaning|tells us) that|imagin(?:e|ing)"
+        r"|(?:would|could(?! (?:\w+ )?be\b))"
+        r"(?! (?:\w+ )?(?:say|guess|see|notice|spot|observe|find|call|describe|appear|seem)\b)"
     ),
     # Where a thing came from, or what it is for. "Possibly lying on a bed" is about what is there.
     "history": (
-        rf"{_HEDGE}(?: \w+ly| just| be| being)? (?:was|were|(?:have|has|had) (?:been|just|\w+ed)"
+        rf"{_HEDGE}(?: \w+ly| just| be| being)? (?:was|were|been|came|to be"
+        r"|have (?:been|just|come|\w+ed)"
         r"|baked|cooked|heated|prepared|made|bought|taken|shot|captured|photographed|left|dropped"
         r"|thrown|brought|delivered|caused|cast|used|owned|meant|intended|belong\w*|from|for|after)"
         rf"|(?:was|were|been) (?:{_HEDGE}|baked|cooked)|(?:seem|appear)s? to have been"
         r"|looks? like (?:it|they) (?:was|were|has been|have been)|(?:fresh|straight) (?:from|out)"
+        r"|(?:usually|typically|often|commonly) (?:worn|used|found|seen|served)"
     ),
     "wish": (
         r"(?:wait(?:s|ing|ed)?|hop(?:es?|ing)|search(?:es|ing)?|looking|ready|room|space|place|spot"
-        r"|perfect|ideal|suitable|designed|meant)(?: \w+ly)? for"
+        r"|watching|perfect|ideal|suitable|designed|meant)(?: \w+ly)? for"
         r"|(?:hop(?:es?|ing)|place|spot) to(?! the| its)"
         r"|(?:dream|think)(?:s|ing) (?:of|about)|await(?:s|ing)|expect(?:s|ing)"
     ),
 }
 _ENDS_CLAUSE = (
     r"but|while|whereas|although|though|which|where|as(?! if| though)|and (?:an?|the|there)"
+    r"|shows|features|contains|includes|depicts|displays"
 )
 _SUPPOSITION = re.compile(
     rf"\b(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _OPENINGS.items())})\b"
@@ -41,7 +47,9 @@ _SUPPOSITION = re.compile(
 )
 # What follows these is placed in the picture: "it may have been left on a bench".
 _PLACE = r"(?<!taken)(?<!shot)(?<!cooked)(?<!baked) (?:on|near|next to|beside|behind|under|past)\b"
-_ENDS_PHRASE = rf"{_PLACE}|(?<=\w) (?:at|in|by|with|inside|outside|and|\w+ing (?:an?|the))\b"
+_ENDS_PHRASE = (
+    rf"{_PLACE}|(?<=\w) (?:at|in|by|with|inside|outside|and|has|is|are|\w+ing (?:an?|the))\b"
+)
 _IS_A_CLAUSE = re.compile(
     r"(?: [\w'-]+){0,4}? (?:that|it|they|was|were|is|are|has|have|may|might)\b"
 )

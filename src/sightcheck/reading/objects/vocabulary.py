@@ -83,7 +83,7 @@ def _coco_entries() -> list[_Entry]:
         if not line or line.startswith("#"):
             continue
         heading, _, listed = line.partition(":")
-        name, *rest = re.split(" (if|of|in|before) ", heading, maxsplit=1)
+        name, *rest = re.split(" (if|of|in|after|before) ", heading, maxsplit=1)
         words = [word.strip() for word in listed.split(",") if word.strip()]
         condition = None
         if rest:

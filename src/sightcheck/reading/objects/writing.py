@@ -25,7 +25,7 @@ _NAME = r"(?!(?:TV|SUV|BMX)s?\b)[A-Z][\w'’&-]*(?: (?:(?:of|the|&) ){0,2}[A-Z][
 _NAMES = re.compile(
     r"\b(?:(?:reads?|reading|says?|saying|shows?|showing|display\w*|list\w*|nam(?:es?|ed|ing)|called"
     r"|labell?ed|marked|titled|words?|text|destinations?|including|includes?|like|as|for|of|with"
-    r"|(?<!next )(?<!close )to|towards?)(?: the)?|the \w+s are)"
+    r"|arrows|directions|places|(?<!next )(?<!close )to|towards?)(?: the)?|the \w+s are)"
     rf"(?P<names>(?:,? |:\s{{1,3}}(?={_NAME}(?: and|[,.\n]|\Z))){_NAME}"
     rf"(?:(?:,? (?:and|or)(?: the)? |, | ?/ ?|\n(?={_NAME}(?:\n|\Z))){_NAME}){{0,20}})"
 )

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from transformers import AutoTokenizer
 
 from sightcheck import Scorer, VideoOptions, run, score
 from sightcheck.core.errors import ModelError
@@ -11,9 +12,19 @@ from support import world
 from support.command import read_lines, refusal, sightcheck, write_rows
 from support.results import values
 from support.servers import INPUT_TOKENS, OpenAIServer, Say, Status
+from support.tiny_models import tiny
 
 UNREAD = "Hmm."
 OUT_OF_MEMORY = "Error: CUDA out of memory"
+LEANING = """
+class Lean:
+    def __init__(self, token):
+        self.token = token
+
+    def combine(self, logits):
+        logits[0, self.token] += 1000
+        return logits[0]
+"""
 
 
 def is_second(prompt):
@@ -149,6 +160,16 @@ def test_each_seed_and_control_is_asked_again_as_it_was_asked(data, tmp_path):
     sightcheck("run", "pope", "--model", model, "--data", data, *study)
     rows = [row for log in out.glob("*/pope/answers.jsonl") for row in read_lines(log)]
     assert [row["response"] for row in rows] == ["Yes"] * 4 * 12
+
+
+def test_each_decoder_of_a_pool_gives_its_own_second_replies(data, tmp_path):
+    (tmp_path / "lean.py").write_text(LEANING)
+    y, n = AutoTokenizer.from_pretrained(tiny()).convert_tokens_to_ids(["Y", "N"])
+    decoder = ("--decoder", f"{tmp_path / 'lean.py'}:Lean", "--sweep", f"decoder.token={y},{n}")
+    where = ("--data", data, "--out", tmp_path / "study", "--max-new-tokens", 3)
+    sightcheck("run", "pope", "--model", f"hf:{tiny()}", *decoder, *where)
+    rows = [row for log in tmp_path.glob("study/*/pope/answers.jsonl") for row in read_lines(log)]
+    assert {(r["first_reply"], r["response"]) for r in rows} == {("YYY", "Yes"), ("NNN", "No")}
 
 
 def test_a_service_is_held_to_the_labels_and_both_calls_are_counted(served):

@@ -1,6 +1,6 @@
 """Gets every task its answer: from the log where it is there, else from the model."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import compress
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from sightcheck.core.benchmark import Answer, Benchmark
-from sightcheck.core.error_text import is_error_text
 from sightcheck.core.errors import ModelError, log, some
 from sightcheck.core.model import Model
 from sightcheck.core.second_ask import need_second_ask, was_asked_again
@@ -97,13 +96,11 @@ def answer_all(
         model.work.clear()
 
 
-def _take_known(assignments: Sequence[Assignment], known: dict[str, Answer]) -> Takers:
+def _take_known(assignments: Sequence[Assignment], known: Mapping[str, Answer]) -> Takers:
     """Start each log with the answers that are known. Gives the other tasks."""
     waiting: Takers = {}
     for each in assignments:
         for task in each.tasks:
-            if task.key in known and is_error_text(known[task.key].text, task.item.prompt):
-                del known[task.key]  # a release kept these as answers
             if task.key in known:
                 each.answers[task.item.id] = known[task.key]
             else:

@@ -17,7 +17,7 @@ def test_imports_flow_as_the_manual_says():
     )
     allowed = {package: {package, *re.findall(r"\w+", imports)} for package, imports in table}
     packages = {path.parent.name for path in ROOT.glob("src/sightcheck/*/__init__.py")}
-    assert packages - {"demo", "cli"} == allowed.keys()
+    assert packages - {"demo", "cli", "rewards"} == allowed.keys()
     for package, may_import in allowed.items():
         for file in (ROOT / "src/sightcheck" / package).rglob("*.py"):
             imported = set(

@@ -12,8 +12,8 @@ _TWIN_PAIRS = (
 )
 # These pass for Latin only among Latin letters.
 _NEAR_PAIRS = "αa ιi κk νv ρp τt υu χx кk тt пn гr мm ьb"
-_TWINS = {ord(twin): latin for twin, latin in _TWIN_PAIRS.split()}
-_LOOK_ALIKES = _TWINS | {ord(near): latin for near, latin in _NEAR_PAIRS.split()}
+_TWINS = {ord(pair[0]): pair[1] for pair in _TWIN_PAIRS.split()}
+_LOOK_ALIKES = _TWINS | {ord(pair[0]): pair[1] for pair in _NEAR_PAIRS.split()}
 
 _OTHER_SCRIPTS = "ɑɡ\u0370-\u058f"  # Greek, Cyrillic and Armenian
 _SUSPECT_WORD = re.compile(rf"(?<![A-Za-z])[A-Za-z]*[{_OTHER_SCRIPTS}][A-Za-z{_OTHER_SCRIPTS}]*")

@@ -6,14 +6,14 @@ from typing import Any
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.plugins import BENCHMARKS, registered
-from sightcheck.core.settings import Written
+from sightcheck.core.settings import written
 from sightcheck.workflow.choices import Scoring, judge_spec
 
 INCOMPLETE = 3
 
 
 def values(pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    return {key: Written(text) for key, text in pairs}
+    return {key: written(text) for key, text in pairs}
 
 
 def scoring(args: Namespace) -> Scoring:

@@ -15,6 +15,7 @@ from sightcheck.files.folder import REPORT, open_run
 from sightcheck.report.formats import FORMATS
 from sightcheck.report.paper import paper_tables
 from sightcheck.report.terminal import Terminal
+from sightcheck.report.veil import Veil
 from sightcheck.scoring.compare import compare_runs, compare_where_possible, lacking_benchmarks
 from sightcheck.workflow.choices import at_least
 from sightcheck.workflow.compare import cut_short, open_given
@@ -91,7 +92,7 @@ def report(args: Namespace, stdout: TextIO) -> int:
         form = _SUFFIXES.get(args.out.suffix.lower(), form)
     page = form == "html" and (args.out or not (names or args.figure))
     comparisons, reasons = compare_where_possible(runs)
-    tables = paper_tables(runs, comparisons, names)
+    tables = Veil(runs).over(paper_tables(runs, comparisons, names))
     for reason in reasons:
         log.warning("%s", reason)
     if args.figure:

@@ -15,6 +15,7 @@ from sightcheck.core.result import Outcome, Result, Unearned
 from sightcheck.metrics.paired import PairedTest
 from sightcheck.metrics.tally import Where
 from sightcheck.reading.clean import visible
+from sightcheck.reading.silence import is_silent
 from sightcheck.scoring.sides import Sides
 
 BASE, OTHER = -1, 1  # as the sign of a difference that favours each
@@ -133,7 +134,7 @@ def says_nothing(outcome: Outcome) -> bool:
     """As against an answer that may be right, in words that could not be read."""
     if outcome.status != "unparsed":
         return False
-    return outcome.finish == "refused" or not any(map(str.isalnum, visible(outcome.response or "")))
+    return outcome.finish == "refused" or is_silent(visible(outcome.response or ""))
 
 
 def _sign(number: float) -> int:

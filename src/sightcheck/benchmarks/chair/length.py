@@ -11,7 +11,6 @@ from sightcheck.core.result import NO_DIFFERENCE, Difference, Outcome
 
 _STEP = 5  # words between a curve's points
 _MOST_POINTS = 100
-_NOTABLE_FALL = 0.01  # of the base's value
 
 
 def matched_counts(outcomes: Sequence[Outcome]) -> list[dict[str, float]]:
@@ -59,17 +58,6 @@ def curves(marked: Iterable[tuple[str, Mark]]) -> dict[str, Curve]:
         "length": Curve(x="words kept", y="CHAIR_S", points=[[n, s] for n, _, s in points]),
         "recall": Curve(x="recall", y="CHAIR_S", points=[[r, s] for _, r, s in points]),
     }
-
-
-def caveats(differences: Mapping[str, Difference]) -> list[str]:
-    def fell(name: str, by: float = 0) -> bool:
-        found = differences.get(name, Difference(None, None))
-        return found.delta is not None and found.delta < -by * (found.base or 0)
-
-    lost = [name for name in ("recall", "length") if fell(name, by=_NOTABLE_FALL)]
-    if lost and (fell("chair_s") or fell("chair_i")):
-        return [f"CHAIR fell together with {' and '.join(lost)}: saying less lowers it too."]
-    return []
 
 
 def explain(differences: Mapping[str, Difference]) -> str:

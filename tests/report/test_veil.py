@@ -38,6 +38,7 @@ def answer(image, prompt, weights):
         (r"'failed\n/data/ann/a.png'", r"'failed\n[folder 1]/a.png'"),
         ("file:///Users/ann/a.png", "[folder 1]/a.png"),
         ("~/x/a, ~ann/b, ../ann/c", "[folder 1]/a, [folder 2]/b, [folder 3]/c"),
+        ("路径/home/ann/a.png on //server/ann/b", "路径[folder 1]/a.png on [folder 2]/b"),
         ("/home/张三/图片/a.png", "[folder 1]/a.png"),
         (f"Bad key {KEY}.", "Bad key [hidden]."),
         ("https://ann:pw@host/v1?code=a1b2c3d4e5", "https://[hidden]@host/v1?code=[hidden]"),
@@ -77,7 +78,7 @@ def test_a_user_is_known_by_the_home_folder_of_a_run_and_a_short_name_stays_a_wo
 @pytest.fixture
 def private(tmp_path):
     """Two studies of one name, in which everything is given by its full path."""
-    home = tmp_path / "scratch/some_author/my project"
+    home = tmp_path / "scratch/some_author/Dr. Lee, my project"
     data = world.write_pope(home / "data")
     (home / "m.py").write_text(MODEL)
     (home / "s.toml").write_text(f"""

@@ -24,7 +24,7 @@ _NAME = re.compile(
 )
 _MARKUP = re.compile(r"<.*>|\[\w+\]")  # as in eos_token=</s>
 _LOOKS = re.compile(
-    r"\b(?:sk-|hf_|gsk_|xai-|ghp_|github_pat_|nvapi-|AIza|AKIA)(?=[\w-]*[\dA-Z])[\w-]{12,}"
+    r"\b(?:sk-|hf_|gsk_|xai-|ghp_|github_pat_|nvapi-|AIza|AKIA)(?=[\w-]{0,80}[\dA-Z])[\w-]{12,}"
     r"|(?<=\bBearer )[\w.~+/=-]{8,}|(?<=\bBasic )(?=[a-z]*[A-Z\d]\w*[A-Z\d])[\w+/]{8,}=*"
 )
 _PAIR = re.compile(r"""([\w-]{3,40})(["']?(?:=|: ?)["']?)([^\s"'&,;}]+)""")

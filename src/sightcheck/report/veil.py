@@ -20,14 +20,17 @@ _SLASH = r"[\\/]{1,4}"  # a repr doubles a backslash, and JSON may escape a slas
 _WORD = r"[^\s\\/\"|<>=:]{1,60}"
 # A folder's name may have spaces, but does not go on past a file's suffix or a sentence's end.
 _SPACED = rf"(?![^\s\\/]*\.[a-z\d]{{1,5}} ){_WORD}(?<![.,;'])(?: {_WORD}(?<![.,;'])){{1,5}}"
-_FOLDER = rf"(?:[^\s\\/\"|<>]{{1,255}}(?<![,;:=('])|{_SPACED}){_SLASH}"
-_ROOT = (
-    r"(?:(?<=\\[nt])|(?<![\w/\\<\]})*%.~…-]))"
-    rf"(?:file:/{{2,3}}(?:[A-Za-z]:/)?|[A-Za-z]:(?!//\w){_SLASH}|\\{{2,4}}(?=[\w.$?-]+\\)"
-    rf"|(?:~|\.\.?){_SLASH}|~(?=[a-z][\w.-]*/)|\\?/(?!v\d+/)(?=[^\s/]+/))"
+_FOLDER = rf"[^\s\\/\"|<>]{{1,255}}(?<![,;:=('])|{_SPACED}"
+_STARTS = (
+    r"file:/{2,3}(?:[A-Za-z]:/)?",
+    rf"[A-Za-z]:(?!//\w){_SLASH}",  # a drive
+    r"\\{2,4}(?=[\w.$?-]+\\)|(?<!:)//",  # a network share
+    rf"(?:~|\.\.?){_SLASH}|~(?=[a-z][\w.-]*/)",
+    r"\\?/(?!v\d+/)(?=[^\s/]+/)",  # but neither /v1/chat nor /no_think
 )
-_LAST = r"[\w.-]*"
-_PATH = re.compile(rf"({_ROOT}(?:{_FOLDER})+)({_LAST})")
+_APART = r"(?:(?<=\\[nt])|(?<![\w/\\<\]})*%.~…-]))"  # not inside a word, a URL or a tag
+_ROOT = rf"(?:{_APART}(?:{'|'.join(_STARTS)})|(?<![a-z\]])/(?=(?:home|Users)/))"
+_ONE_PATH = re.compile(rf"(?:\w+:)?({_ROOT}.*)")
 _HOME = re.compile(r"(?:^|/)(?:home\d?|Users)/([^/]+)")
 _LONGEST_WORD = 7  # a user called mark or daisy must not change what a caption says
 
@@ -39,19 +42,26 @@ class Veil:
         self._without_keys = key_hider()
         self._numbers: dict[str, dict[str, int]] = {"folder": {}, "user": {}}
         self._done: dict[str, str] = {}
-        named = {path for run in runs for path in _paths((run.settings, run.condition))}
-        known = {*named, *_places(runs)}
-        self._folders = {folder for path in known for folder in _above(path)}
+        texts = {text for run in runs for text in _texts((run.settings, run.condition))}
+        places = {*_places(runs), *(_plain(p[1]) for p in map(_ONE_PATH.fullmatch, texts) if p)}
+        # Nothing else would tell where a name such as "Dr. Lee, 2nd try" ends.
+        odd = {re.escape(name) for path in places for name in path.split("/")[:-1] if " " in name}
+        folder = rf"(?:{'|'.join([*sorted(odd), _FOLDER])}){_SLASH}"
+        self._absolute = re.compile(rf"({_ROOT}(?:{folder})+)([\w.-]*)")
+        named = {_plain(path[0]) for text in texts for path in self._absolute.finditer(text)}
+        known = named | places
+        self._folders = {above for path in known for above in _above(path)}
         accounts = (os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME"))
         homes = (name for path in known for name in _HOME.findall(path))
-        self._users = {*accounts, *homes, Path(_home()).name} - {""}
+        own_home = Path(_home()).parts[2:][-1:]  # one such as /workspace is named after nobody
+        self._users = {*accounts, *homes, *own_home} - {""}
         self._user = _one_of(
             rf"(?<![^\W_]){re.escape(name)}" + (r"(?=[\\/@])" if _is_word(name) else r"(?![^\W_])")
             for name in self._users
         )
         # A path that was typed from the working folder, or that a name holds the end of.
         ends = {end for path in named for end in _ends(path)}
-        self._relative = _one_of(rf"(?<![\w/\\.-]){re.escape(end)}(?:{_FOLDER})*" for end in ends)
+        self._relative = _one_of(rf"(?<![\w/\\.-]){re.escape(end)}(?:{folder})*" for end in ends)
         self._renamed = dict(self._folder_names(runs))
         self._name = _one_of(rf"(?<![\w-]){re.escape(n)}(?![\w-])" for n in self._renamed)
 
@@ -68,7 +78,7 @@ class Veil:
     def _veiled(self, text: str) -> str:
         text = self._without_keys(text)
         if "/" in text or "\\" in text:
-            text = _PATH.sub(self._path, text)
+            text = self._absolute.sub(self._path, text)
             text = self._relative.sub(lambda end: self._label("folder", end[0]) + "/", text)
         return self._user.sub(lambda name: self._label("user", name[0]), text)
 
@@ -107,14 +117,14 @@ def _mapped(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def _paths(value: Any) -> list[str]:
+def _texts(value: Any) -> list[str]:
     found: list[str] = []
 
-    def look(text: str) -> str:
-        found.extend(_plain(path[0]) for path in _PATH.finditer(text))
+    def collect(text: str) -> str:
+        found.append(text)
         return text
 
-    _mapped(value, look)
+    _mapped(value, collect)
     return found
 
 

@@ -101,7 +101,7 @@ def test_refusing_gains_nothing_from_a_judge():
 def test_a_less_detailed_caption_gains_nothing_from_a_judge(tmp_path):
     def rated(accuracy, detail):
         rows = [
-            {"image": world.name(n), "caption": f"A scene of {accuracy}{detail}."}
+            {"image": world.name(n), "caption": f"A dog in room {accuracy}{detail}."}
             for n in range(1, 13)
         ]
         return score("rating", rows, images=images, judge=f"py:{tmp_path}/judge.py:rate")
@@ -110,7 +110,7 @@ def test_a_less_detailed_caption_gains_nothing_from_a_judge(tmp_path):
     (tmp_path / "judge.py").write_text(
         "import json, re\n"
         "def rate(prompt, image):\n"
-        "    a, d = map(int, re.search(r'scene of (.)(.)', prompt).groups())\n"
+        "    a, d = map(int, re.search(r'room (.)(.)', prompt).groups())\n"
         "    return json.dumps({'accuracy': a, 'correctness': a, 'detailedness': d})\n"
     )
     assert compare(rated(3, 4), rated(5, 1))[0].metrics["accuracy"].unearned == SAYS_LESS

@@ -42,7 +42,7 @@ def rate(tmp_path):
 def test_the_judge_sees_the_image_and_scoring_again_costs_nothing(rate, tmp_path):
     with OpenAIServer(lambda asked: GOOD) as server:
         done = rate(server, "--out", tmp_path / "out")
-        assert rate(server).json["signature"] == done.json["signature"]
+        assert rate(server, "--reuse").json["signature"] == done.json["signature"]
     assert done.values == {"accuracy": 4, "correctness": 3, "detailedness": 2}
     assert sorted(asked.media[0][1] for asked in server.asked) == sorted(
         [world.png(1), world.png(2)]
@@ -93,7 +93,7 @@ def test_a_failed_verdict_is_never_a_number_and_is_tried_next_time(rate, fault, 
         assert (done.json["counts"]["failed"], done.values["accuracy"]) == (1, 4)
         assert len(server.asked) == 1 + calls
         server.script = lambda asked: GOOD.replace("4", "2")
-        assert rate(server).values["accuracy"] == 3
+        assert rate(server, "--reuse").values["accuracy"] == 3
 
 
 def test_pairwise_asks_both_orders_and_counts_flips(rate, tmp_path):
@@ -143,7 +143,8 @@ def test_chair_captions_are_reused_and_the_judge_is_tried_first(tmp_path):
             sightcheck("score", "rating", tmp_path / "out", *judge, "--json").values["accuracy"]
             == 4
         )
-        assert sightcheck("run", "rating", *command, *judge, "--json").values["accuracy"] == 4
+        again = sightcheck("run", "rating", *command, *judge, "--reuse", "--json")
+        assert again.values["accuracy"] == 4
     assert len(world.calls) == 4
 
 
@@ -167,9 +168,9 @@ def test_a_damaged_cache_is_not_believed(rate):
     with OpenAIServer(lambda asked: GOOD) as server:
         rate(server)
         [cache] = (data_folder() / "verdicts").iterdir()
-        first, second = read_lines(cache)
+        first, second = (line for line in read_lines(cache) if "key" in line)
         write_rows(cache, [first | {"replies": [GOOD.replace("4", "99")]}, {"key": second["key"]}])
-        assert rate(server).values["accuracy"] == 4
+        assert rate(server, "--reuse").values["accuracy"] == 4
     assert len(server.asked) == 4
 
 

@@ -84,9 +84,9 @@ def is_silent(text: str) -> bool:
 def describes_nothing(text: str) -> bool:
     """Whether a visible reply is silent, or has only questions and words such as "Sure, I see"."""
     said = _statements(text)
-    if not _REFUSAL.search(said):
-        return not any(_has_content(word[0]) for word in _WORD.finditer(said))
-    return not any(map(_describes, _CLAUSE_END.split(said)))
+    if any(map(_describes, _CLAUSE_END.split(said))):
+        return False
+    return bool(_REFUSAL.search(said)) or not any(map(_has_content, _WORD.findall(said)))
 
 
 def _statements(text: str) -> str:

@@ -42,7 +42,7 @@ _ENDS_CLAUSE = (
     r"|shows|features|contains|includes|depicts|displays"
 )
 _SUPPOSITION = re.compile(
-    rf"\b(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _OPENINGS.items())})\b"
+    rf"\b(?! )(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in _OPENINGS.items())})\b"
     rf"(?=((?: (?!(?:{_ENDS_CLAUSE})\b)[\w'-]+|,(?= or | (?:an? )?\w+(?:,| or ))){{1,20}}))"
 )
 # What follows these is placed in the picture: "it may have been left on a bench".

@@ -4,7 +4,7 @@ import pytest
 
 from sightcheck import run, score
 from support import world
-from support.command import read_lines, write_rows
+from support.command import read_lines, sightcheck, write_rows
 
 
 def answers_to(split):
@@ -27,6 +27,13 @@ def test_one_whole_split_is_complete(tmp_path, benchmark):
     assert score(benchmark, tmp_path / "out", data=data).signature == result.signature
     assert score(benchmark, rows[1:], data=data).counts["missing"] == 1
     assert score(benchmark, rows + answers_to("random"), data=data).counts["missing"] == 8
+
+
+def test_a_split_does_not_stand_in_a_table_as_all_of_pope(tmp_path):
+    data = world.write_pope(tmp_path / "pope")
+    score("pope", answers_to("popular"), data=data, out=tmp_path / "out")
+    table = sightcheck("report", tmp_path / "out", "--format", "csv").out
+    assert "POPE popular F1" in table
 
 
 def test_a_run_that_stopped_after_one_split_is_not_complete(tmp_path):

@@ -74,7 +74,8 @@ def test_a_judge_matches_only_what_is_unparsed_and_only_when_asked():
 
     with OpenAIServer(judge) as server:
         judged = {"judge": "openai:j", "judge_base_url": server.url}
-        assert "judge:none" in score("pope", rows, **judged).signature
+        with pytest.raises(SightcheckError, match="--judge has no effect"):
+            score("pope", rows, **judged)
         assert not server.asked
         result = score("pope", rows, match=True, **judged)
     assert [o.parsed for o in result.items] == ["yes", "yes", None, None]

@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 
-from sightcheck.core.errors import SightcheckError
+from sightcheck.core.errors import ModelError, SightcheckError
 from sightcheck.core.model import DecoderSpec
 from sightcheck.core.settings import Written
 from support.local_models import ASKED, groups, hf, made_clip, picture, replies, texts
@@ -53,7 +53,7 @@ def two_pass_vcd(request, samples, alpha=1.5, beta=0.1, step=700):
     return processor.decode(ids[0, -request.max_new_tokens :], skip_special_tokens=True).strip()
 
 
-@pytest.mark.parametrize("sampling", [{}, {"temperature": 1, "top_k": 0}], ids=str)
+@pytest.mark.parametrize("sampling", [{}, {"temperature": 1}], ids=str)
 def test_vcd_is_the_plain_two_pass_loop(sampling, caplog):
     expected = [two_pass_vcd(request, bool(sampling)) for request in ASKED[0].requests]
     assert expected != texts(hf(tiny(), sampling))
@@ -82,8 +82,8 @@ def test_an_architecture_that_cannot_share_runs_a_decoder_on_the_plain_path(kind
     t5 = {"model_type": "t5", "num_layers": 2, "num_heads": 2, "decoder_start_token_id": 0}
     folder = save_tiny(tmp_path / "t5", "instructblip", **t5) if kind == "t5" else tiny(kind)
     usual = texts(hf(folder))
-    assert texts(hf(folder, decoder=own(tmp_path, weight=0))) == usual
-    assert "weight=0 changed no answer" in caplog.text
+    assert texts(hf(folder, decoder=own(tmp_path, weight=1e-5))) == usual
+    assert "weight=1e-05 changed no answer" in caplog.text
     assert texts(hf(folder, decoder=own(tmp_path, weight=3))) != usual
 
 
@@ -91,12 +91,18 @@ def test_an_architecture_that_cannot_share_runs_a_decoder_on_the_plain_path(kind
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 1}], ids=str)
 def test_a_decoder_that_changed_no_answer_is_named_once(sampling, fields, caplog):
     asked = groups((picture(1), ["What?", "Why?", "Who?"]), **fields)
-    for strength, warnings in [(5, 0), (0, 1)]:
+    for strength, warnings in [(5, 0), (1e-5, 1)]:
         decoder = DecoderSpec(BLIND, {"strength": strength, "plausible": 1e-9})
         model = hf(tiny(), sampling, decoder=decoder)
         assert (texts(model, asked) == texts(hf(tiny(), sampling), asked)) == bool(warnings)
         texts(model, asked)
         assert caplog.text.count("changed no answer") == warnings
+
+
+@pytest.mark.parametrize("share", [True, False])
+def test_a_decoder_that_never_acts_stops_the_run(tmp_path, share):
+    with pytest.raises(ModelError, match="weight=0 has no effect: in all 2 answers"):
+        texts(hf(tiny(), share=share, decoder=own(tmp_path, weight=0)))
 
 
 def test_source_and_arguments_are_part_of_the_identity(tmp_path):

@@ -8,7 +8,6 @@ import sys
 import pytest
 import torch
 import transformers
-from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from sightcheck.core.errors import ModelError, SightcheckError
@@ -20,7 +19,6 @@ from support.local_models import (
     groups,
     hf,
     picture,
-    recording_logits,
     replies,
     texts,
 )
@@ -200,28 +198,13 @@ def test_processor_arguments_take_effect():
     assert grows_by("llava", {"processor.shout": True}) == 1  # a variable of the template
 
 
-def test_a_processor_argument_without_effect_is_named(caplog):
+def test_a_processor_argument_without_effect_is_refused():
     hf(tiny(), {"processor.do_resize": True, "processor.resample": 0, "processor.shout": True})
     hf(tiny("gemma3"), {"processor.do_pan_and_scan": True})  # which shows only on a long image
-    assert not caplog.records
-    hf(tiny(), {"processor.do_pad": True})
-    assert "processor.do_pad=True has no effect" in caplog.text
-    assert "pad_to_square=true" in caplog.text
-
-
-def test_llava_as_its_authors_ran_it():
-    model = hf(tiny(), pad_to_square=True, system="Be brief.")
-    square = Image.new("RGB", (96, 96), (122, 116, 104))
-    square.paste(picture(1).pixels, (0, 16))
-    inputs = transformers.AutoProcessor.from_pretrained(tiny())(
-        square, "Be brief. USER: <image>\nWhat is it? ASSISTANT:", return_tensors="pt"
-    )
-    expected = transformers.AutoModelForImageTextToText.from_pretrained(tiny())(**inputs).logits
-    with recording_logits() as passes:
-        answered(model, groups((picture(1), ["What is it?"]), limit=1))
-    assert torch.allclose(passes[0][0, -1], expected[0, -1], atol=1e-4)
-    others = [hf(tiny()), hf(tiny(), pad_to_square=True), hf(tiny(), system="Be brief.")]
-    assert all(other.identity != model.identity and other.pool != model.pool for other in others)
+    hf(tiny("internvl"), {"processor.crop_to_patches": True})  # the default, as a sweep may name it
+    hf(tiny(), {"processor.size": {"shortest_edge": 32}})
+    with pytest.raises(SightcheckError, match=r"do_pad=True has no effect.*pad_to_square=true"):
+        hf(tiny(), {"processor.do_pad": True})
 
 
 @pytest.mark.parametrize("kind", ["llama", "instructblip"])

@@ -1,6 +1,5 @@
 """Sharing and batching must change nothing but the time."""
 
-import json
 from dataclasses import replace
 
 import pytest
@@ -42,7 +41,7 @@ def mixed(model):
 
 def assert_same_as_plain(name, make_groups, tolerance=1e-3, **arguments):
     """The same replies, and for each plain step a shared one with the same logits."""
-    plain, shared = hf(name, arguments, share=False), hf(name, arguments)
+    plain, shared = hf(name, arguments, share=False, batch_size=None), hf(name, arguments)
     asked = make_groups(plain)
     with recording_logits() as plain_passes:
         expected = answered(plain, asked)
@@ -102,20 +101,6 @@ def test_settings_act_alike_on_both_paths(arguments, caplog):
     elif "attn_implementation" not in arguments:
         usual = hf(tiny("qwen2_vl"))
         assert given != answered(usual, mixed(usual))
-
-
-def test_the_checkpoints_penalty_applies_but_its_sampling_does_not(tmp_path):
-    settings = save_tiny(tmp_path) / "generation_config.json"
-    own = {"repetition_penalty": 3.0, "do_sample": True, "temperature": 5.0, "num_beams": 2}
-    settings.write_text(json.dumps({"eos_token_id": 2, **own}))
-    model, given, _ = assert_same_as_plain(tmp_path, mixed)
-
-    def texts(answers):
-        return {key: reply.text for key, reply in answers.items()}
-
-    assert texts(given) == texts(answered(hf(tiny(), repetition_penalty=3), mixed(model)))
-    assert texts(given) != texts(answered(hf(tiny()), mixed(model)))
-    assert (model.temperature, hf(tmp_path, do_sample=True).temperature) == (0, 5)
 
 
 def test_internvl3s_dynamic_scaling_and_disabled_cache_do_not_stop_sharing(tmp_path, caplog):
@@ -253,7 +238,9 @@ def test_one_image_that_is_too_big_does_not_shrink_the_batch_for_good():
     assert max(map(len, passes)) == 8
 
 
-@pytest.mark.parametrize("arguments", [{}, {"share": False}, {"temperature": 1}], ids=str)
+@pytest.mark.parametrize(
+    "arguments", [{"batch_size": 2}, {"share": False}, {"batch_size": 2, "temperature": 1}], ids=str
+)
 def test_nan_logits_fail_their_own_request_and_no_other(arguments):
     def overflow(module, given, output):
         if isinstance(module, torch.nn.Embedding):
@@ -263,7 +250,7 @@ def test_nan_logits_fail_their_own_request_and_no_other(arguments):
     asked = groups((picture(1), ["Fine?", "~"]), (picture(2), ["Well?", "So?"]), limit=4)
     expected = answered(hf(tiny(), arguments), asked)
     with watching(overflow):
-        given = replies(hf(tiny(), arguments, batch_size=2), asked)
+        given = replies(hf(tiny(), arguments), asked)
     failed = given.pop("0.1")
     assert (failed.finish, failed.text) == ("failed", "")
     assert "NaN" in failed.error

@@ -100,3 +100,10 @@ def test_a_model_that_hears_gets_the_sound_once():
     assert given == answered(hf(tiny("qwen2_5_omni"), share=False), asked)
     assert len({given[f"{number}.0"].text for number in range(3)}) == 3
     assert sum(getattr(module, "in_channels", 0) == 128 for module in modules) == 2
+
+
+def test_a_sound_that_the_processor_would_cut_short_is_refused():
+    prompter = hf(tiny("qwen2_5_omni"))._prompter
+    assert prompter.encode(made_clip(duration=29, pitch=200), "What?")
+    with pytest.raises(ValueError, match="drop the end of 40 s of sound"):
+        prompter.encode(made_clip(duration=40, pitch=200), "What?")

@@ -14,7 +14,8 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def hf(name, arguments=(), system=None, decoder=None, **more):
-    arguments = {"device": "cpu", **dict(arguments), **more}
+    """The usual tiny model passes for LLaVA-1.5. Here its prompts and images stay as they are."""
+    arguments = {"device": "cpu", "authors_setup": False, **dict(arguments), **more}
     return HuggingFace(ModelSpec("hf", str(name), arguments, system=system, decoder=decoder))
 
 

@@ -4,6 +4,7 @@ Their answers are gibberish, but gibberish that changes with every pixel, token 
 It has no special tokens, so it runs to the limit unless `eos_token_id` names an ordinary one.
 """
 
+import json
 import string
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,8 @@ from tempfile import TemporaryDirectory
 
 import torch
 import transformers as tf
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from safetensors.torch import load_file, save_file
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 
 TEMPLATE = (
     "{% for message in messages %}{% if message.role == 'user' %}USER: {% endif %}"
@@ -20,6 +22,12 @@ TEMPLATE = (
     "{{ part.text if part.type == 'text' else MARKS[part.type] }}"
     "{% endfor %}{% endif %}{% if message.role == 'system' %} {% endif %}{% endfor %}"
     "{% if shout is defined and shout %}!{% endif %} ASSISTANT:"
+)
+PORT_TEMPLATE = (
+    "{% for message in messages %}{{ 'USER: ' if message['role'] == 'user' else '' }}"
+    "{% for part in message['content'] %}"
+    "{{ part['text'] + ' ' if part['type'] == 'text' else '<image>\\n' }}"
+    "{% endfor %}{% endfor %}ASSISTANT:"
 )
 VISION = {
     "hidden_size": 32,
@@ -60,6 +68,33 @@ def save_tiny(folder, kind="llava", seed=0, **text_settings):
         head.weight.data[list(tokenizer.added_tokens_decoder)] = 0
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
+    return folder
+
+
+def save_llava_port(folder, after="", generation=(), **text_settings):
+    """A LLaVA with the ways of LLaVA-1.5's port: its tokenizer writes BOS, and its template none.
+
+    `after` ends the template, and `generation` goes into generation_config.json.
+    """
+    processor = tf.AutoProcessor.from_pretrained(save_tiny(folder, **text_settings))
+    processor.tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A", special_tokens=[("<s>", 1)]
+    )
+    processor.chat_template = PORT_TEMPLATE + after
+    processor.save_pretrained(folder)
+    # The published weights have the tower's older names, which vLLM insists on.
+    weights = load_file(file := folder / "model.safetensors")
+    save_file(
+        {k.replace("vision_tower.", "vision_tower.vision_model."): v for k, v in weights.items()},
+        file,
+        {"format": "pt"},
+    )
+    return with_generation(folder, **dict(generation))
+
+
+def with_generation(folder, **settings):
+    file = folder / "generation_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | settings))
     return folder
 
 

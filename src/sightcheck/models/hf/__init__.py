@@ -13,6 +13,7 @@ from sightcheck.core.hashing import digest
 from sightcheck.core.model import Group, Model, ModelSpec, Reply
 from sightcheck.core.quiet import quiet
 from sightcheck.models.hf.options import Options, split_arguments
+from sightcheck.models.hf.sampling import overruled
 
 if TYPE_CHECKING:
     from sightcheck.models.hf.plain import Plain
@@ -43,22 +44,21 @@ class HuggingFace(Model):
                 if spec.live
                 else Checkpoint(spec.name, options)
             )
-            self._prompter = Prompter(origin, processing, spec.system, options.pad_to_square)
+            self._prompter = prompter = Prompter(origin, processing, spec.system, options)
             self._decoding = Decoding(arguments, spec.decoder)
-            samples = arguments["do_sample"]
-            self.temperature = (
-                (arguments.get("temperature") or origin.temperature) if samples else 0.0
-            )
-        self.takes = self._prompter.takes
-        self.repeatable = options.share and not samples
-        shown = {"system": spec.system, "pad_to_square": options.pad_to_square}
+        self.sampling = dict(self._decoding.arguments)
+        self.temperature = self.sampling.get("temperature", 0.0)
+        self.takes = prompter.takes
+        self.repeatable = options.share and not arguments["do_sample"]
+        shown = {"system": prompter.system, "pad_to_square": prompter.pads}
         common = {
             **origin.identity,
-            "processor": processing,
+            "processor": prompter.arguments,
             "share": options.share,
             **{key: value for key, value in shown.items() if value},
         }
-        self.identity = {**common, **self._decoding.identity}
+        generate = {**overruled(arguments, origin.generation), **arguments}
+        self.identity = {**common, "generate": generate, **self._decoding.identity}
         self.pool = digest(spec.name, options, common)
 
     def take_over(self, previous: Model) -> None:
@@ -82,7 +82,7 @@ class HuggingFace(Model):
     def _replies(self, groups: Iterable[Group]) -> Generator[Reply, None, None]:
         with self._origin.in_use():
             yield from self._path.answer(groups)
-        self._runner.warn_of_idle_decoders()
+        self._runner.check_decoders_acted()
 
     @cached_property
     def _runner(self) -> Runner:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers
 
-from sightcheck.core.errors import ModelError, SightcheckError, log, some
+from sightcheck.core.errors import ModelError, log, some
 from sightcheck.core.settings import expand
 from sightcheck.models.hf.adapters import Adapter, is_adapter
 from sightcheck.models.hf.folders import check_folder, decoding_fingerprint, fingerprint
@@ -46,6 +46,14 @@ class Checkpoint(Origin):
             )
             refuse_authors_layout(name, settings)
         config = self._read(transformers.AutoConfig)
+        try:
+            self.generation = self._read(transformers.GenerationConfig)
+        except ModelError:  # then transformers looks in config.json too
+            self.generation = self._read(
+                transformers.GenerationConfig,
+                config_file_name="config.json",
+                _from_model_config=True,
+            )
         # Of a model that also speaks, such as Qwen-Omni, only the part that writes is needed.
         self.config = getattr(config, "thinker_config", config)
         self._model_class = self._find_model_class()
@@ -57,12 +65,6 @@ class Checkpoint(Origin):
         self.identity = {**base, "adapter": self._adapter and self._adapter.fingerprint}
         if self._processor_folder:
             self.identity["processor_of"] = "adapter"
-
-    @property
-    def temperature(self) -> float:
-        with suppress(SightcheckError):  # many have no generation settings
-            return float(self._read(transformers.GenerationConfig).temperature or 1.0)
-        return 1.0
 
     def processor(self) -> Any:
         return self._read(transformers.AutoProcessor, self._processor_folder)

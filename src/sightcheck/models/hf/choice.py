@@ -39,12 +39,16 @@ def choose(rows: Sequence[Continuation], logits: torch.Tensor) -> None:
         combined = [_combined(row, parts[row]) for row in rows]
         logits = torch.stack(combined + [parts[row][0] for row in doubted])
     lines = [*rows, *doubted]
+    altered = logits.new_zeros(len(lines))
+    for index, row in enumerate(doubted, len(rows)):
+        altered[index] = (logits[index] != logits[rows.index(row)]).any()
     finite, seen = logits.amax(-1).isfinite(), _label_tokens(lines, logits)
     tokens = torch.where(finite, _tokens(lines, logits), -1)
-    results = torch.cat([tokens[:, None].float(), seen], 1).tolist()
-    for row, (token, *values) in zip(rows, results, strict=False):
+    results = torch.cat([torch.stack([tokens, altered], 1).float(), seen], 1).tolist()
+    for row, (token, _, *values) in zip(rows, results, strict=False):
         row.take(int(token) if token >= 0 else None, values)
-    for row, (token, *values) in zip(doubted, results[len(rows) :], strict=True):
+    for row, (token, acted, *values) in zip(doubted, results[len(rows) :], strict=True):
+        row.draft.decoding.acted |= bool(acted)
         row.seen_undecoded.append(values)
         if row.forced is None and row.draft.is_finite and token != row.tokens[-1]:
             row.draft.decoding.changed = True

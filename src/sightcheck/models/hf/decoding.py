@@ -13,9 +13,10 @@ from sightcheck.core.settings import expand
 from sightcheck.models.decoders import LoadedDecoder
 from sightcheck.models.hf.folders import decoding_fingerprint
 from sightcheck.models.hf.hub import commit
+from sightcheck.models.hf.sampling import neutral
 
 # Settings of `generate` that need its own loop, each with the values that do not.
-_NEUTRAL: dict[str, tuple[Any, ...]] = {
+_OWN_LOOP: dict[str, tuple[Any, ...]] = {
     "assistant_early_exit": (),
     "cache_implementation": ("dynamic", "hybrid"),
     "constraints": (),
@@ -35,8 +36,8 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 
 class Decoding:
     def __init__(self, arguments: Mapping[str, Any], decoder: DecoderSpec | None) -> None:
-        self.arguments = dict(arguments)
-        self.identity: dict[str, Any] = {"generate": dict(arguments)}
+        self.arguments = {**neutral(arguments), **arguments}
+        self.identity: dict[str, Any] = {}
         self.decoder = LoadedDecoder(decoder) if decoder else None
         if self.decoder:
             self.identity["decoder"] = self.decoder.identity
@@ -46,12 +47,13 @@ class Decoding:
         self.stop_strings: Any = None
         self.obstacle: str | None = None  # why only transformers' own loop will do
         self._look_for_obstacle(arguments)
-        self.answered, self.changed = 0, False  # by the decoder: how many, and whether any
+        self.answered = 0  # with the decoder
+        self.acted = self.changed = False  # whether it has altered any logit, and any answer
 
     def fit(self, model: Any, tokenizer: Any, trust_remote_code: bool) -> None:
         """Complete the user's arguments with the loaded model's."""
         arguments = self.arguments
-        settings = {**vars(model.generation_config), **self.identity["generate"]}
+        settings = {**vars(model.generation_config), **arguments}
         if isinstance(vars(model).get("generate"), partial):  # it came with a loop of its own
             settings["custom_generate"] = model.name_or_path
         self._look_for_obstacle(settings)
@@ -68,8 +70,8 @@ class Decoding:
             arguments.update(stop_strings=None, stopping_criteria=self.stop_strings)
 
     def _look_for_obstacle(self, settings: Mapping[str, Any]) -> None:
-        for name, neutral in _NEUTRAL.items():
-            if settings.get(name) not in (None, *neutral):
+        for name, harmless in _OWN_LOOP.items():
+            if settings.get(name) not in (None, *harmless):
                 self.obstacle = f"{name}={settings[name]} needs transformers' own decoding loop"
                 if self.decoder:
                     raise SightcheckError(f"{self.obstacle}, so it cannot go with a decoder.")

@@ -29,17 +29,13 @@ class Borrowed(Origin):
             raise SightcheckError(f"{name} is a transformers model, so give its processor= too.")
         self.name, self._processor = name, live.processor
         self._model = model = _unwrapped(live.model, name)
-        self.config = model.config
+        self.config, self.generation = model.config, model.generation_config
         self.trust_remote_code = options.trust_remote_code
         self.identity = {
             "live": live.version,
             "class": type(model).__name__,
             "dtype": str(model.dtype).removeprefix("torch."),
         }
-
-    @property
-    def temperature(self) -> float:
-        return float(self._model.generation_config.temperature or 1.0)
 
     def processor(self) -> Any:
         return copy.deepcopy(self._processor)  # even tokenizing resets its padding and truncation

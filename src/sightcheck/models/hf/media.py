@@ -55,21 +55,6 @@ def show(
     return shown, arguments
 
 
-def padded(medium: Picture | Clip, image_processor: Any) -> Picture | Clip:
-    """Each image in the middle of a square of the colour that the processor makes zero."""
-    mean = np.broadcast_to(image_processor.image_mean, 3)
-
-    def square(image: Image.Image) -> Image.Image:
-        side = max(image.size)
-        canvas = Image.new("RGB", (side, side), tuple(int(255 * share) for share in mean))
-        canvas.paste(image, ((side - image.width) // 2, (side - image.height) // 2))
-        return canvas
-
-    if isinstance(medium, Picture):
-        return Picture(square(medium.pixels))
-    return replace(medium, frames=tuple(map(square, medium.frames)))
-
-
 def sample_media(takes: frozenset[MediaKind]) -> Iterator[Medium]:
     """Made-up media, unlike enough that any setting of a processor should show on one of them."""
     if not takes:

@@ -5,17 +5,20 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from sightcheck.core.errors import SightcheckError, log, unknown
+from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.core.settings import setting, split_settings
+from sightcheck.models import llava
+from sightcheck.models.hf.sampling import CUTS, refuse_idle
+from sightcheck.models.sampling import refuse_idle_cuts
 
 PROCESSOR = "processor."
 
-_SAMPLING = ("top_p", "top_k", "min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff")
 _LENGTH = "use --max-new-tokens"
 _TEXT_ONLY = "each item has one answer, and only its text is kept"
 _RESERVED = {
     "max_new_tokens": _LENGTH,
     "max_length": _LENGTH,
+    "min_length": "it counts the prompt too, so use min_new_tokens",
     "num_return_sequences": _TEXT_ONLY,
     "return_dict_in_generate": _TEXT_ONLY,
 }
@@ -33,7 +36,8 @@ class Options:
     share: bool = setting(True, "false makes one ordinary generate call per item")
     batch_size: int | None = setting(None, "the most answers written at once; automatic if unset")
     adapter: Path | None = setting(None, "the folder of a LoRA adapter")
-    pad_to_square: bool = setting(False, "pad each image with the mean colour, as LLaVA-1.5 does")
+    authors_setup: bool = setting(True, llava.SWITCH_HELP)
+    pad_to_square: bool | None = setting(None, "pad images with the mean colour; on for LLaVA-1.5")
     revision: str | None = setting(None, "a branch, tag or commit on the Hub")
     trust_remote_code: bool = setting(False, "run the checkpoint's own Python code")
     attn_implementation: str | None = setting(None, "such as eager, sdpa or flash_attention_2")
@@ -60,6 +64,10 @@ def split_arguments(given: Mapping[str, Any]) -> tuple[Options, dict[str, Any], 
     options, rest = split_settings(Options, given)
     if options.batch_size is not None and options.batch_size < 1:
         raise SightcheckError(f"batch_size={options.batch_size} is not valid: give 1 or more.")
+    if options.batch_size and not options.share:
+        raise SightcheckError("batch_size has no effect with share=false. Drop one of them.")
+    if options.device_map and options.device not in ("auto", "cpu", "cuda"):
+        raise SightcheckError("device has no effect with device_map. Drop one of them.")
     processing = {
         key.removeprefix(PROCESSOR): rest.pop(key) for key in [*rest] if key.startswith(PROCESSOR)
     }
@@ -88,6 +96,7 @@ def _decoding(given: Mapping[str, Any]) -> dict[str, Any]:
         if key.endswith("_p") and value > 1:
             raise SightcheckError(f"{key}={value} is not valid: it must be at most 1.")
     decoding = _with_sampling_decided({**numbers, **rest})
+    refuse_idle(decoding)
     try:
         GenerationConfig(**decoding)
     except (ValueError, TypeError) as error:
@@ -98,19 +107,15 @@ def _decoding(given: Mapping[str, Any]) -> dict[str, Any]:
 def _with_sampling_decided(given: dict[str, Any]) -> dict[str, Any]:
     """Decoding is greedy unless the user asks for sampling, by name or by one of its settings."""
     wanted, temperature = given.get("do_sample"), given.get("temperature")
-    contrastive = given.get("penalty_alpha")  # a search that reads top_k without sampling
-    settings = [key for key in _SAMPLING if key in given and not contrastive]
     if temperature == 0:
         if wanted:
             raise SightcheckError("do_sample=true needs a temperature above 0. Drop one of them.")
-        if settings:
-            log.warning("temperature=0 is greedy, so %s has no effect.", ", ".join(settings))
-        kept = {key: given[key] for key in given if key not in ("temperature", *settings)}
-        return {**kept, "do_sample": False}
-    if temperature is not None:
-        settings.insert(0, "temperature")
-    if settings and wanted is False:
-        raise SightcheckError(
-            f"{settings[0]} has no effect with do_sample=false. Drop one of them."
-        )
-    return {**given, "do_sample": bool(wanted or settings)}
+        wanted, given = False, {key: given[key] for key in given if key != "temperature"}
+    elif temperature is not None and wanted is False:
+        raise SightcheckError("temperature has no effect with do_sample=false. Drop one of them.")
+    if given.get("penalty_alpha"):  # a search that reads top_k without sampling
+        return {**given, "do_sample": bool(wanted or temperature)}
+    if wanted is False:
+        refuse_idle_cuts(given, CUTS)
+        return {**{key: given[key] for key in given if key not in CUTS}, "do_sample": False}
+    return {**given, "do_sample": bool(wanted or temperature or given.keys() & CUTS)}

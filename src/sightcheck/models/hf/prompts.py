@@ -3,26 +3,29 @@
 import copy
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import transformers
 
-from sightcheck.core.errors import SightcheckError, log
-from sightcheck.core.media import SAMPLE_RATE, Picture
+from sightcheck.core.errors import SightcheckError
+from sightcheck.core.media import SAMPLE_RATE, Clip, Picture
 from sightcheck.core.model import MediaKind
-from sightcheck.models.hf.media import Medium, padded, sample_media, show, text_part
+from sightcheck.models import llava
+from sightcheck.models.hf.media import Medium, sample_media, show, text_part
 from sightcheck.models.hf.memo import equal
-from sightcheck.models.hf.options import PROCESSOR
+from sightcheck.models.hf.options import PROCESSOR, Options
 from sightcheck.models.hf.origin import Origin, describe
 from sightcheck.models.hf.processing import Processing
 
-_INSTEAD = {"do_pad": " To pad as LLaVA-1.5 does, give --model-arg pad_to_square=true."}
+_SURELY_HEARD = 30 * SAMPLE_RATE  # Whisper's window, past which some processors cut a sound
+_INSTEAD = {"do_pad": " To pad as LLaVA-1.5 does, give pad_to_square=true."}
 
 
 class Prompter:
     def __init__(
-        self, origin: Origin, arguments: Mapping[str, Any], system: str | None, pad: bool
+        self, origin: Origin, arguments: Mapping[str, Any], system: str | None, options: Options
     ) -> None:
         self._original, self._config = origin.processor(), origin.config
         self.tokenizer = getattr(self._original, "tokenizer", self._original)
@@ -32,12 +35,24 @@ class Prompter:
             )
         added = self.tokenizer.added_tokens_decoder.values()
         self._control_tokens = [str(token) for token in added if token.special and str(token)[1:]]
-        self._processing = Processing(self._original, self._config, arguments)
-        self._system: str | None = None
-        self._pad = pad
+        self.arguments = dict(arguments)
+        if options.authors_setup and llava.lacks_template(self._config, self._original):
+            self.arguments.setdefault("chat_template", llava.TEMPLATE)
+        self._processing = Processing(self._original, self._config, self.arguments)
         self.takes = self._media_taken()
+        self.system: str | None = None
+        self.pads = False
+        if options.pad_to_square and not self.takes:
+            raise SightcheckError(f"{origin.name} takes no images, so pad_to_square has no effect.")
         if arguments:
             self._try_out(arguments)
+        if options.authors_setup:
+            system, self.pads = llava.authors_setup(
+                self._config, self._processing.processor, system
+            )
+        if options.pad_to_square is not None:
+            self.pads = options.pad_to_square
+        self._refuse_idle()
         if system:
             self._set_system(system, origin.name)
 
@@ -48,12 +63,24 @@ class Prompter:
 
     def encode(self, medium: Medium, prompt: str, think: bool = True) -> dict[str, Any]:
         """The inputs of one request, as a batch of one on the CPU."""
+        inputs = self._encode(medium, prompt, think)
+        sound = medium.sound if isinstance(medium, Clip) and "sound" in self.takes else None
+        if isinstance(medium, Clip) and sound is not None and len(sound) > _SURELY_HEARD:
+            shorter = replace(medium, sound=sound[:-SAMPLE_RATE])
+            if equal(inputs, self._encode(shorter, prompt, think)):
+                raise ValueError(
+                    f"the processor would drop the end of {len(sound) // SAMPLE_RATE} s of sound: "
+                    "give --no-sound, or shorter clips"
+                )
+        return inputs
+
+    def _encode(self, medium: Medium, prompt: str, think: bool) -> dict[str, Any]:
         processing, processor = self._processing, self._processing.processor
         if medium is not None and not self.takes:
             raise ValueError("this model takes only text")
-        if self._pad and medium is not None:
-            medium = padded(medium, processing.parts["images_kwargs"])
-        prompt, system = self._as_text(prompt), self._as_text(self._system or "")
+        if self.pads and medium is not None:
+            medium = llava.padded(medium, processing.parts["images_kwargs"].image_mean)
+        prompt, system = self._as_text(prompt), self._as_text(self.system or "")
         if not processor.chat_template:
             return dict(self._encode_bare(medium, f"{system} {prompt}" if system else prompt))
         options: dict[str, Any] = {"add_generation_prompt": True, "return_dict": True}
@@ -109,23 +136,36 @@ class Prompter:
         except Exception as error:
             given = ", ".join(f"{PROCESSOR}{key}={value!r}" for key, value in arguments.items())
             raise SightcheckError(f"The processor refuses {given}: {describe(error)}") from error
+
+    def _refuse_idle(self) -> None:
+        """A value that is merely the default may stay, so another one is tried too."""
         for key in self._processing.doubtful:
-            without = copy.copy(self)
-            others = {name: value for name, value in arguments.items() if name != key}
-            without._processing = Processing(self._original, self._config, others)
-            with suppress(Exception):  # if only one of the two can encode it, there is an effect
-                if all(
-                    equal(self.encode(medium, "What?"), without.encode(medium, "What?"))
-                    for medium in sample_media(self.takes)
-                ):
-                    log.warning(
-                        "%s%s=%s has no effect on this model's inputs.%s",
-                        *(PROCESSOR, key, arguments[key], _INSTEAD.get(key, "")),
-                    )
+            value = self.arguments[key]
+            without = {name: given for name, given in self.arguments.items() if name != key}
+            trials = [without]
+            if isinstance(value, int | float):
+                trials.append(
+                    {**without, key: not value if isinstance(value, bool) else value // 2}
+                )
+            if all(map(self._encodes_alike_with, trials)):
+                raise SightcheckError(
+                    f"{PROCESSOR}{key}={value} has no effect on this model's inputs. "
+                    f"Drop it.{'' if self.pads else _INSTEAD.get(key, '')}"
+                )
+
+    def _encodes_alike_with(self, arguments: Mapping[str, Any]) -> bool:
+        other = copy.copy(self)
+        other._processing = Processing(self._original, self._config, arguments)
+        with suppress(Exception):  # if only one of the two can encode a medium, they differ
+            return all(
+                equal(self.encode(medium, "What?"), other.encode(medium, "What?"))
+                for medium in sample_media(self.takes)
+            )
+        return False
 
     def _set_system(self, system: str, name: str) -> None:
         without = self.encode(None, "What?")
-        self._system = system
+        self.system = system
         mend = "Put the text in the prompt, or give --model-arg processor.chat_template=TEMPLATE."
         try:
             ignored = equal(self.encode(None, "What?"), without)

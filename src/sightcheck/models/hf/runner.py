@@ -157,11 +157,17 @@ class Runner:
             self._warned.add(topic or message)
             log.warning("%s", message)
 
-    def warn_of_idle_decoders(self) -> None:
+    def check_decoders_acted(self) -> None:
         for key, decoding in self._decodings.items():
             if decoding.decoder and decoding.answered and not decoding.changed:
                 given = decoding.decoder.arguments.items()
                 name = " ".join([decoding.decoder.name, *(f"{k}={v}" for k, v in given)])
+                if not decoding.acted:
+                    raise ModelError(
+                        f"The decoder {name} has no effect: in all {decoding.answered:,} answers "
+                        "it gave the logits back as they were. Mend it, or leave it out. If it is "
+                        "meant to act only rarely, the same command goes on from these answers."
+                    )
                 self.warn_once(
                     f"The decoder {name} changed no answer: all {decoding.answered:,} are what "
                     f"{self.name} says without it.",

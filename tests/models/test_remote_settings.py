@@ -44,10 +44,10 @@ def test_the_temperature_on_record_is_the_one_sent(Server, name, args, temperatu
 
 @every_back_end
 def test_extra_fields_reach_the_body_and_the_identity(Server):
-    args = {"body": {"top_k": 3, "outer": {"a": 1}}, "body.outer.b": False}
+    args = {"body": {"tier": 3, "outer": {"a": 1}}, "body.outer.b": False}
     with Server() as server:
         ask(model := model_for(server, **args))
-    assert server.asked[0].body.items() >= {"top_k": 3, "outer": {"a": 1, "b": False}}.items()
+    assert server.asked[0].body.items() >= {"tier": 3, "outer": {"a": 1, "b": False}}.items()
     assert model.identity != model_for(server).identity
     assert model.identity == model_for(server, concurrency=2, timeout=9, retries=0, **args).identity
 

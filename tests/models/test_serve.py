@@ -72,6 +72,12 @@ def test_the_server_answers_as_the_local_back_end_does(url, checkpoint):
         assert served[key].input_tokens == reply.input_tokens
 
 
+def test_a_temperature_makes_the_server_sample(url, checkpoint):
+    asked = groups((None, ["Tell a story."] * 2), limit=6)
+    drawn = replies(model_at(OpenAIServer, url, checkpoint, temperature=2), asked)
+    assert drawn["0.0"].text != drawn["0.1"].text
+
+
 def test_a_model_that_the_server_lacks_stops_the_run(url):
     with pytest.raises(ModelError, match="does not have this model"):
         replies(model_at(OpenAIServer, url, "another"), groups((None, ["Hello?"])))

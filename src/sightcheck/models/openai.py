@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from sightcheck.core.media import Clip, Picture
 from sightcheck.core.model import Finish, MediaKind, ModelSpec
 from sightcheck.core.settings import setting
+from sightcheck.models import llava
 from sightcheck.models.remote.endpoint import Service
 from sightcheck.models.remote.faults import Fault, Kind
 from sightcheck.models.remote.media import Limits, Piece, encode
 from sightcheck.models.remote.model import Remote
 from sightcheck.models.remote.settings import Settings
 from sightcheck.models.remote.wire import Call, Output, Token, merged, tokens, unless_error
+from sightcheck.models.sampling import CUTS, neutral
 
 if TYPE_CHECKING:
     import httpx2
@@ -34,6 +36,7 @@ class OpenAISettings(Settings):
     video: bool = setting(False, "send a clip as a video_url part, not as frames")
     audio: bool = setting(False, "send a clip's sound as an input_audio part")
     stream: bool | None = setting(None, "ask for a stream; by default, where the server needs it")
+    authors_setup: bool = setting(True, llava.SWITCH_HELP)
 
 
 class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
@@ -54,6 +57,28 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
             "sound": self.settings.audio,
         }
         self.takes = frozenset(["image", "frames", *(kind for kind in optional if optional[kind])])
+        if not self.endpoint.official and self.temperature is not None:
+            self._keep_sampling_neutral()
+        self._system, self._pads = spec.system, False
+        if llava.PORT_NAME.search(spec.name):
+            self._serve_llava()
+
+    def _keep_sampling_neutral(self) -> None:
+        """A server takes the settings that a request leaves out from its checkpoint."""
+        settings = neutral(draws=bool(self.temperature))
+        if "top_k" in settings:
+            settings["top_k"] = -1  # SGLang does not take 0
+        self._unasked = {name: settings[name] for name in settings if name not in self.sampling}
+        self.sampling = {**self.sampling, **self._unasked}
+        if self.temperature and self._unasked and not self.paid:  # paid answers keep their keys
+            self.identity = {**self.identity, "neutral": self._unasked}
+
+    def _serve_llava(self) -> None:
+        self._unasked = {**self._unasked, "add_special_tokens": True}  # or vLLM drops its BOS
+        if self.settings.authors_setup:
+            self._system = llava.SYSTEM if self._system is None else self._system
+            self._pads = True
+            self.identity = {**self.identity, "system": self._system, "pad_to_square": True}
 
     def _takes_temperature(self) -> bool:
         return not _REASONING.match(self.spec.name)
@@ -70,6 +95,8 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
         )
 
     def _pieces(self, medium: Picture | Clip) -> list[Piece]:
+        if self._pads:
+            medium = llava.padded(medium, llava.CLIP_MEAN)
         return encode(medium, self.limits, video=self.settings.video, sound=self.settings.audio)
 
     def _part(self, piece: Piece) -> dict[str, Any]:
@@ -87,7 +114,7 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
         older = call.max_tokens and not self.endpoint.official and self._takes_temperature()
         content = [*parts, self._part(call.prompt)] if parts else call.prompt
         structure = {"name": "reply", "strict": True, "schema": call.schema}
-        system = [{"role": "system", "content": self.spec.system}] if self.spec.system else []
+        system = [{"role": "system", "content": self._system}] if self._system else []
         if (stream := self.settings.stream) is None:
             stream = not call.whole or bool(_STREAMS_ONLY.match(self.spec.name))
         body = {
@@ -96,6 +123,7 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
             "max_tokens" if older else "max_completion_tokens": call.limit,
             "temperature": call.temperature,
             "seed": call.seed,
+            **(call.unasked if call.flat else {"generation_config": _generation_config(call)}),
             "response_format": call.schema and {"type": "json_schema", "json_schema": structure},
             **({"logprobs": True, "top_logprobs": _RIVALS} if call.logprobs else {}),
             **({"stream": True, "stream_options": {"include_usage": True}} if stream else {}),
@@ -127,6 +155,12 @@ class OpenAI(Remote[OpenAISettings, "openai.OpenAI"]):
             or bool(tokens(usage.get("completion_tokens_details"), "reasoning_tokens")),
             tokens=[*map(_token, (choice.get("logprobs") or {}).get("content") or [])],
         )
+
+
+def _generation_config(call: Call) -> str:
+    """The form in which `transformers serve` takes sampling settings. Unless told, it is greedy."""
+    settings = {"repetition_penalty": 1.0}
+    return json.dumps({**settings, **CUTS, "do_sample": True} if call.temperature else settings)
 
 
 def _token(entry: Any) -> Token:

@@ -3,7 +3,7 @@
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
@@ -19,8 +19,9 @@ from sightcheck.models.remote.media import Blob, Limits, Piece, encode
 from sightcheck.models.remote.negotiation import Negotiation
 from sightcheck.models.remote.replies import reply_to, wanted_form
 from sightcheck.models.remote.retries import Retrier
-from sightcheck.models.remote.settings import S, read_settings
+from sightcheck.models.remote.settings import S, read_settings, sampling_in
 from sightcheck.models.remote.wire import Call, Output, parse
+from sightcheck.models.sampling import refuse_idle_cuts
 
 if TYPE_CHECKING:
     import httpx2
@@ -29,7 +30,8 @@ Client = TypeVar("Client")
 
 CONCURRENCY = 8
 
-_MEANS = ("timeout", "retries", "key_env", "stream")  # settings that decide no answer
+# Settings that decide no answer, or that are in the identity by what they do.
+_MEANS = ("timeout", "retries", "key_env", "stream", "authors_setup")
 _IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.([6-9]|\d\d)|[4-9]|[a-z-]+-latest)")
 
 
@@ -39,6 +41,7 @@ class Remote(Model, Generic[S, Client]):
     limits: ClassVar[Limits]
     sdk: ClassVar[tuple[str, str]]  # its module, and the extra that brings it
     caches_prefixes: ClassVar[bool] = False  # so a medium's first request should go ahead alone
+    sampling: Mapping[str, Any]  # None stands for the server's own choice
     can = frozenset[Ability]({"system", "constrained"})
 
     def __init__(self, spec: ModelSpec) -> None:
@@ -63,10 +66,17 @@ class Remote(Model, Generic[S, Client]):
         }
         if self.temperature is not None and _IGNORES_TEMPERATURE.search(spec.name):
             if "temperature" in spec.args:
-                log.warning("%s ignores the temperature, so answers may vary.", spec)
+                raise SightcheckError(
+                    f"{spec} ignores the temperature, so it has no effect. Drop it."
+                )
             self.former = self.identity, self.repeatable
             self.identity = {**self.identity, "temperature": None}
             self.temperature, self.repeatable = None, False
+        given = sampling_in(self.settings.body or {})
+        if self.temperature == 0:
+            refuse_idle_cuts(given)
+        self.sampling = {"temperature": self.temperature, **given}
+        self._unasked: dict[str, Any] = {}  # see `Call`
         self._negotiation = Negotiation(spec, self._warn)
         self._warned: set[str] = set()
         self._lock = threading.Lock()
@@ -158,11 +168,14 @@ class Remote(Model, Generic[S, Client]):
             self.temperature,
             seed=None if self.repeatable else request.seed % 2**31,
             schema=schema,
+            unasked=self._unasked,
             logprobs=request.confidence and bool(request.labels),
         )
         needed = {"schema": request.answer_by == "constrained", "logprobs": wanted.logprobs}
         output = self._negotiation.ask(retry, attempt, wanted, {f for f in needed if needed[f]})
-        if "temperature" in self._negotiation.dropped:
+        dropped = self._negotiation.dropped
+        self.sampling = {k: None if k in dropped else v for k, v in self.sampling.items()}
+        if "temperature" in dropped:
             self.temperature, self.repeatable = None, False
         return output
 

@@ -1,12 +1,14 @@
 """The model arguments that all services take."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sightcheck.core.errors import SightcheckError
 from sightcheck.core.settings import parse_settings, setting
+from sightcheck.models.sampling import neutral
 
 # Fields that we fill, and that a run's records would then misstate; with the way to set each.
 _OURS = {
@@ -57,6 +59,12 @@ def read_settings(kind: type[S], args: Mapping[str, Any], backend: str) -> S:
     if not isinstance(named.get("body", {}), dict):
         raise SightcheckError("body is not valid: give a JSON object, or body.KEY=VALUE.")
     return parse_settings(kind, named, f"{backend} argument")
+
+
+def sampling_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The sampling settings among a user's fields, also where Gemini's names are used."""
+    found = {re.sub("([A-Z])", r"_\1", path[-1]).lower(): value for path, value in _leaves(body)}
+    return {name: found[name] for name in neutral(draws=True) if name in found}
 
 
 def _leaves(args: Mapping[str, Any]) -> list[tuple[list[str], Any]]:

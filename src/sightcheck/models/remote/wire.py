@@ -1,7 +1,7 @@
 """What a back end is given for one call, and what it makes of the service's reply."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sightcheck.core.model import Finish
@@ -15,9 +15,20 @@ class Call:
     temperature: float | None
     seed: int | None
     schema: Mapping[str, Any] | None
+    unasked: Mapping[str, Any]  # fields that keep a server from adding choices of its own
     max_tokens: bool | None = True  # the limit may go by that name, which OpenAI has given up
     whole: bool | None = True  # the reply may come in one piece, and not as a stream
+    flat: bool | None = True  # `unasked` may stand beside the other fields
     logprobs: bool = False
+
+    def sends(self, field: str) -> bool:
+        value = {**vars(self), **self.unasked}.get(field)
+        return value is not None and value is not False
+
+    def without(self, fields: set[str]) -> "Call":
+        unasked = {name: value for name, value in self.unasked.items() if name not in fields}
+        own: dict[str, Any] = dict.fromkeys(fields - self.unasked.keys())
+        return replace(self, unasked=unasked, **own)
 
 
 @dataclass(frozen=True)

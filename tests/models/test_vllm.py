@@ -20,9 +20,12 @@ from skimage import data
 from sightcheck.core.judging import reply_schema
 from sightcheck.core.media import Picture
 from sightcheck.core.model import Group, ModelSpec, Request
-from support.local_models import SMOLVLM, hf, made_clip, replies
+from sightcheck.models.llava import SYSTEM
+from sightcheck.models.vllm.adapters import TOWERS
+from support.local_models import SMOLVLM, hf, made_clip, picture, replies
 from support.remote import model_at, no_keys  # noqa: F401
 from support.servers import OpenAIServer
+from support.tiny_models import save_llava_port, save_tiny
 
 PYTHON = os.environ.get("SIGHTCHECK_VLLM_PYTHON")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="SIGHTCHECK_VLLM_PYTHON is not set")
@@ -136,7 +139,7 @@ def test_a_seed_decides_a_sample_and_one_engine_serves_a_pool(done):
 
 def test_bad_arguments_are_explained(done):
     assert "Did you mean 'max_model_len'" in done["misspelt"]["error"]
-    assert "Give a temperature" in done["idle"]["error"]
+    assert "top_p has no effect" in done["idle"]["error"]
     assert "not a LoRA adapter" in done["no_adapter"]["error"]
 
 
@@ -155,6 +158,123 @@ def test_an_adapter_answers_as_it_does_on_hf(tmp_path, local):
     adapted = replies(hf(SMOLVLM, SAME, adapter=adapter), asked)["bus"].probabilities
     assert ours.probabilities == pytest.approx(adapted, abs=1e-3)
     assert ours.probabilities != pytest.approx(local["bus"].probabilities, abs=5e-3)
+
+
+TINY = {"dtype": "float32", "enforce_eager": True, "max_model_len": 512}
+SWITCH = "{% if enable_thinking is defined and not enable_thinking %} At once:{% endif %}"
+NARROW = {"do_sample": True, "top_k": 1, "top_p": 0.001, "repetition_penalty": 3.0}
+LETTERS = Request("letters", "Which?", 4, labels=("a", "b", "c"), answer_by="likelihood")
+FREE_AND_CLOSED = [Group(picture(1), [Request("free", "What is it?", 12), LETTERS])]
+
+
+@pytest.fixture(scope="module")
+def port(tmp_path_factory):
+    """A tiny LLaVA-1.5 whose checkpoint narrows sampling, and whose template can stop thinking."""
+    return save_llava_port(tmp_path_factory.mktemp("port"), SWITCH, NARROW, head_dim=32)
+
+
+def on(folder, system=None, **args):
+    return ModelSpec("vllm", str(folder), TINY | args, system=system)
+
+
+@pytest.fixture(scope="module")
+def on_port(tmp_path_factory, port):
+    draws = [Request(f"{seed}", "What?", 8, seed=seed) for seed in range(4)]
+    mute = save_llava_port(tmp_path_factory.mktemp("mute"), head_dim=32)
+    (mute / "chat_template.jinja").write_text(
+        "{% for part in messages[-1]['content'] %}{{ part['text'] or '<image>' }}{% endfor %}"
+    )
+    return in_vllm(
+        tmp_path_factory.mktemp("vllm"),
+        authors=(on(port), FREE_AND_CLOSED),
+        ported=(on(port, authors_setup=False), FREE_AND_CLOSED),
+        hot=(on(port, temperature=1), [Group(picture(1), draws)]),
+        thinking=(on(port, **{"template.enable_thinking": True}), FREE_AND_CLOSED),
+        variable=(on(port, **{"template.shout": True}), []),
+        processor=(on(port, **{"processor.max_pixels": 99}), []),
+        read=(on(port, **{"processor.do_normalize": True}), []),
+        system=(on(mute, "Hush."), []),
+    )
+
+
+def assert_as_on_hf(job, model):
+    local = replies(model, FREE_AND_CLOSED)
+    assert job.get("error") is None
+    for key, reply in by_key(job).items():
+        assert (reply.text, reply.input_tokens) == (local[key].text, local[key].input_tokens)
+        assert reply.probabilities == pytest.approx(local[key].probabilities, abs=1e-3)
+
+
+def test_llava_keeps_its_bos_its_system_line_and_its_whole_image(on_port, port):
+    assert_as_on_hf(on_port["authors"], hf(port, authors_setup=True))
+    assert_as_on_hf(on_port["ported"], hf(port, authors_setup=False))
+    authors, ported = (on_port[name]["identity"] for name in ("authors", "ported"))
+    assert (authors["system"], authors["pad_to_square"], ported["adds_bos"]) == (SYSTEM, True, True)
+    assert not ported.keys() & {"system", "pad_to_square"}
+
+
+def test_thinking_is_off_for_closed_answers_unless_the_user_turns_it_on(on_port):
+    usual, thinking = by_key(on_port["authors"]), by_key(on_port["thinking"])
+    assert usual["letters"].input_tokens == thinking["letters"].input_tokens + len(" At once:")
+    assert usual["free"].input_tokens == thinking["free"].input_tokens
+
+
+def test_sampling_is_neutral_whatever_the_checkpoint_says(on_port, done):
+    hot = on_port["hot"]
+    assert len({reply.text for reply in hot["replies"]}) == 4
+    overruled = {"temperature": 1, "top_k": 0, "top_p": 1, "repetition_penalty": 1}
+    assert hot["identity"]["sampling"] == overruled
+    assert hot["sampling"].items() > overruled.items()
+    assert done["hot"]["identity"]["sampling"] == {"temperature": 1.5}
+    assert not done["hot"]["identity"].keys() & {"adds_bos", "stops_thinking", "files"}
+
+
+def test_settings_that_nothing_reads_are_refused(on_port):
+    assert "template.shout has no effect" in on_port["variable"]["error"]
+    assert "processor.max_pixels has no effect" in on_port["processor"]["error"]
+    assert "drops a system message" in on_port["system"]["error"]
+    assert "error" not in on_port["read"]
+
+
+def save_adapter(base, folder):
+    """On the language model's, the tower's and the projector's linear layers."""
+    import peft
+    import torch
+    from transformers import AutoModelForImageTextToText
+
+    torch.manual_seed(0)
+    lora = peft.LoraConfig(r=4, lora_alpha=1, target_modules="all-linear", init_lora_weights=False)
+    model = AutoModelForImageTextToText.from_pretrained(base)
+    peft.get_peft_model(model, lora).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def adapted(tmp_path_factory, port):
+    folder, jobs = tmp_path_factory.mktemp("adapted"), {}
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 6, 6]}
+    wide = {"num_attention_heads": 1, "head_dim": 32, "rope_parameters": rope}
+    for kind in (*TOWERS, "llava"):
+        base = {"idefics3": SMOLVLM, "llava": port}.get(kind)
+        base = base or save_tiny(folder / kind, kind, **wide)
+        args = {"adapter": save_adapter(base, folder / f"{kind}-adapter")}
+        jobs[kind] = (on(base, **args, **(SAME if base == SMOLVLM else {})), FREE_AND_CLOSED)
+    jobs["part"] = (on(port, **args, enable_tower_connector_lora=False), FREE_AND_CLOSED)
+    return jobs, in_vllm(folder, **jobs)
+
+
+@pytest.mark.parametrize("kind", TOWERS)
+def test_an_adapter_s_vision_layers_act_as_on_hf(adapted, kind):
+    jobs, done = adapted
+    given = jobs[kind][0]
+    arguments = {key: given.args[key] for key in given.args.keys() & {*SAME, "adapter"}}
+    assert_as_on_hf(done[kind], hf(given.name, arguments))
+
+
+def test_an_adapter_that_would_act_only_in_part_is_refused(adapted):
+    _, done = adapted
+    assert "has vision layers" in done["llava"]["error"]
+    assert "would leave out multi_modal_projector.linear_1" in done["part"]["error"]
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ if __name__ == "__main__":
                 previous = model
             replies = list(model.answer(groups))
             done[name] = {"replies": replies, "identity": model.identity, "pool": model.pool}
-            done[name]["work"] = model.work
+            done[name].update(work=model.work, sampling=model.sampling)
         except SightcheckError as error:
             done[name] = {"error": str(error)}
     file.write_bytes(pickle.dumps(done))

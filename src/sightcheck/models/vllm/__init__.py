@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sightcheck.core.errors import ModelError, require
+from sightcheck.core.errors import ModelError, SightcheckError, require
 from sightcheck.core.hashing import digest
 from sightcheck.core.model import Group, Model, ModelSpec, Reply
 from sightcheck.core.settings import expand
-from sightcheck.models.vllm.options import VllmOptions, sort_arguments
+from sightcheck.files.named import NamedFiles
+from sightcheck.models.sampling import neutral
+from sightcheck.models.vllm.options import Arguments, VllmOptions, sort_arguments
 
 if TYPE_CHECKING:
+    from sightcheck.models.vllm.chat import Chat
     from sightcheck.models.vllm.engine import Engine, Steps
 
 # Arguments that say where and how fast the engine runs. Answers are kept when they change.
@@ -29,7 +30,6 @@ _DEFAULTS = {
     # Free to choose, a small model may fill its whole answer with spaces.
     "structured_outputs_config": {"backend": "xgrammar", "disable_any_whitespace": True},
 }
-_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # the sizes that vLLM makes room for
 
 
 class Vllm(Model):
@@ -45,6 +45,7 @@ class Vllm(Model):
         require("vllm", "vllm")
         from sightcheck.models.hf.folders import fingerprint
         from sightcheck.models.hf.hub import commit
+        from sightcheck.models.vllm.adapters import TOWER_LORA, check_tower, room_for
 
         self._arguments = given = sort_arguments(spec.args)
         adapter = given.options.adapter
@@ -56,13 +57,13 @@ class Vllm(Model):
             origin = {"name": source, "revision": revision}
         self._start = {
             **_DEFAULTS,
-            **(_room_for(adapter) if adapter else {}),
+            **(room_for(adapter) if adapter else {}),
             **given.engine,
             "model": source,
             "revision": revision,
             "mm_processor_kwargs": given.processor or None,
         }
-        config = _checked(self._start)
+        config, self._chat = _tried_out(self._start, given, spec.system)
         self.takes = frozenset({"image", "frames"} if config.is_multimodal_model else ())
         self.temperature = given.options.temperature
         self.repeatable = not self.temperature
@@ -70,15 +71,24 @@ class Vllm(Model):
             "pipeline_parallel_size", 1
         )
         deciding = {k: v for k, v in given.engine.items() if k not in _PLACEMENT and v is not None}
+        if adapter and self._start.get(TOWER_LORA):
+            check_tower(adapter, config.hf_config.model_type)
+            deciding[TOWER_LORA] = True
         shared = {
             **origin,
             "adapter": adapter and fingerprint(adapter),
             "vllm": deciding | {"dtype": str(config.dtype).removeprefix("torch.")},
             "processor": given.processor,
             "template": given.template,
-            **({"system": spec.system} if spec.system else {}),
+            **self._chat.identity,
+            **NamedFiles(deciding, spec.backend).identity,  # such as another tokenizer
         }
-        self.identity = {**shared, "sampling": given.sampling}
+        unset = neutral(draws=bool(self.temperature))
+        self.sampling = unset | given.sampling
+        # Answers that the checkpoint's own settings cannot have changed keep their keys.
+        own = config.get_diff_sampling_param()
+        overruled = {name: value for name, value in unset.items() if own.get(name, value) != value}
+        self.identity = {**shared, "sampling": overruled | given.sampling}
         self.pool = digest(shared, self._start)
         self._engine: Engine | None = None
 
@@ -96,7 +106,9 @@ class Vllm(Model):
         groups = iter(groups)
         if (first := next(groups, None)) is not None:
             self._engine = engine = self._engine or Engine(self._start)
-            yield from engine.run(self._steps(engine, chain([first], groups)), self._lora())
+            if lora := self._lora():
+                engine.load(lora)
+            yield from engine.run(self._steps(engine, chain([first], groups)), lora)
 
     def _steps(self, engine: Engine, groups: Iterable[Group]) -> Iterator[tuple[str, Steps]]:
         from sightcheck.models.vllm.steps import Question
@@ -104,7 +116,9 @@ class Vllm(Model):
         for group in groups:
             for request in group.requests:
                 given = sort_arguments(request.spec.args) if request.spec else self._arguments
-                asked = Question(engine, given, self.spec.system, group.medium, request, self.work)
+                asked = Question(
+                    engine.renderer, self._chat, given, group.medium, request, self.work
+                )
                 yield request.key, asked.steps()
 
     def _lora(self) -> Any:
@@ -117,28 +131,27 @@ class Vllm(Model):
         return LoRARequest(name, int(name[:7], 16) + 1, str(adapter.resolve()))
 
 
-def _checked(arguments: dict[str, Any]) -> Any:
-    """vLLM's reading of the checkpoint, which loads no weights."""
+def _tried_out(start: dict[str, Any], given: Arguments, system: str | None) -> tuple[Any, Chat]:
+    """vLLM's reading of the checkpoint and of its template, which loads no weights."""
     from vllm import EngineArgs
+    from vllm.config import VllmConfig
+    from vllm.renderers import renderer_from_config
 
     from sightcheck.models.hf.origin import describe
+    from sightcheck.models.vllm.chat import learn_chat
 
     try:
-        return EngineArgs(**arguments).create_model_config()
+        config = EngineArgs(**{**start, "mm_processor_cache_gb": 0}).create_model_config()
+        config.quantization = None  # or it would look for a GPU that can run it
+        renderer = renderer_from_config(VllmConfig(model_config=config))
+        try:
+            return config, learn_chat(renderer, given, system)
+        finally:
+            renderer.shutdown()
+    except SightcheckError:
+        raise
     except Exception as error:
         raise ModelError(
-            f"vLLM cannot run {arguments['model']}: {describe(error)} Check the model arguments, "
+            f"vLLM cannot run {start['model']}: {describe(error)} Check the model arguments, "
             "or try hf: in its place."
-        ) from error
-
-
-def _room_for(adapter: Path) -> dict[str, Any]:
-    try:
-        config = json.loads((adapter / "adapter_config.json").read_bytes())
-        rank = max([config["r"], *(config.get("rank_pattern") or {}).values()])
-        return {"enable_lora": True, "max_lora_rank": next(r for r in _LORA_RANKS if r >= rank)}
-    except (OSError, ValueError, LookupError, TypeError, StopIteration) as error:
-        raise ModelError(
-            f"adapter={adapter} is not a LoRA adapter of rank {_LORA_RANKS[-1]} or less. "
-            "Give the folder that peft's save_pretrained wrote."
         ) from error

@@ -7,11 +7,11 @@ from typing import Any
 
 from vllm import LLM
 from vllm.exceptions import VLLMClientError
-from vllm.renderers import ChatParams
 
-from sightcheck.core.errors import ModelError
+from sightcheck.core.errors import ModelError, some
 from sightcheck.core.model import Reply
 from sightcheck.models.hf.origin import describe
+from sightcheck.models.vllm.adapters import MEND
 
 # The way to one reply. It yields the prompts that it needs next, each with its SamplingParams,
 # and is sent their outputs.
@@ -38,17 +38,18 @@ class Engine:
         self._core = self._llm.llm_engine
         self._ids = map(str, count())
         self._waiting: dict[str, _Asker] = {}
-        self.tokenizer = self._llm.get_tokenizer()
-        self.sampling = self._llm.model_config.get_diff_sampling_param()  # the checkpoint's own
+        self.renderer = self._llm.renderer
 
-    def render(self, messages: list[Any], variables: Mapping[str, Any]) -> dict[str, Any]:
-        """A chat as the engine's input, as `LLM.chat` would make it."""
-        renderer = self._llm.renderer
-        settings = {"add_generation_prompt": True, **variables}
-        chat = ChatParams(self._llm.chat_template, chat_template_kwargs=settings)
-        tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
-        _, [prompt] = renderer.render_chat([messages], chat, tokenizing)
-        return dict(prompt)
+    def load(self, lora: Any) -> None:
+        """Load an adapter, all of it."""
+        folder = lora.lora_path
+        try:
+            self._core.add_lora(lora)
+        except Exception as error:
+            raise ModelError(f"vLLM cannot load {folder}: {describe(error)} {MEND}") from error
+        by_worker = self._llm.collective_rpc("layers_left_out", args=(lora.lora_int_id,))
+        if left_out := sorted(set.intersection(*map(set, by_worker))):
+            raise ModelError(f"vLLM would leave out {some(left_out)} of {folder}. {MEND}")
 
     def run(self, asked: Iterable[tuple[str, Steps]], lora: Any) -> Iterator[Reply]:
         """Prompts join in the order given, so those on one medium find its prefix in the cache."""

@@ -8,13 +8,11 @@ from typing import Any
 
 from sightcheck.core.errors import SightcheckError, unknown
 from sightcheck.core.settings import setting, split_settings
+from sightcheck.models import llava
+from sightcheck.models.sampling import CUTS, PENALTIES, refuse_idle_cuts
 
-_DRAWING = ("top_p", "top_k", "min_p")  # these act only on sampling
-_SAMPLING = (
-    *_DRAWING,
-    *("repetition_penalty", "presence_penalty", "frequency_penalty", "min_tokens", "ignore_eos"),
-    *("stop", "stop_token_ids", "bad_words"),
-)
+_SAMPLING = (*CUTS, *PENALTIES, "min_tokens", "ignore_eos", "stop", "stop_token_ids", "bad_words")
+_NOT_THE_ENGINES = {"temperature", "adapter", "revision", "authors_setup"}
 _RESERVED = {
     "model": "name it after vllm:",
     "seed": "use --seed",
@@ -22,6 +20,7 @@ _RESERVED = {
     "max_new_tokens": "use --max-new-tokens",
     "do_sample": "give a temperature above 0",
     "mm_processor_kwargs": "use processor.KEY=VALUE",
+    "override_generation_config": "give each setting by itself, such as top_p=0.9",
     "logprobs_mode": "probabilities are the model's own",
 }
 
@@ -34,6 +33,7 @@ class VllmOptions:
     quantization: str | None = setting(None, "such as fp8; a quantised checkpoint names its own")
     max_model_len: int | None = setting(None, "the context; a shorter one needs less memory")
     adapter: Path | None = setting(None, "the folder of a LoRA adapter")
+    authors_setup: bool = setting(True, llava.SWITCH_HELP)
     revision: str | None = setting(None, "a branch, tag or commit on the Hub")
     trust_remote_code: bool = setting(False, "run the checkpoint's own Python code")
 
@@ -52,15 +52,13 @@ def sort_arguments(given: Mapping[str, Any]) -> Arguments:
 
     options, rest = split_settings(VllmOptions, given)
     ours = dataclasses.asdict(options)
-    engine = {name: ours[name] for name in ours.keys() - {"temperature", "adapter", "revision"}}
+    engine = {name: ours[name] for name in ours.keys() - _NOT_THE_ENGINES}
     found = Arguments(options, engine, {"temperature": options.temperature}, {}, {})
     engine_keys = [field.name for field in dataclasses.fields(EngineArgs)]
     for key, value in rest.items():
         owner, _, name = key.partition(".")
         if key in _RESERVED:
             raise SightcheckError(f"{key} cannot be a model argument: {_RESERVED[key]}.")
-        if key in _DRAWING and not options.temperature:
-            raise SightcheckError(f"{key} has no effect at temperature 0. Give a temperature too.")
         if name and owner in ("processor", "template"):
             getattr(found, owner)[name] = value
         elif key in (*_SAMPLING, *engine_keys):
@@ -68,6 +66,8 @@ def sort_arguments(given: Mapping[str, Any]) -> Arguments:
         else:
             known = [*ours, "processor.KEY", "template.KEY", *_SAMPLING, *engine_keys]
             raise unknown("vllm argument", key, dict.fromkeys(known))
+    if not options.temperature:
+        refuse_idle_cuts(found.sampling)
     try:
         SamplingParams(max_tokens=None, **found.sampling)
     except Exception as error:  # vLLM has errors of its own, besides TypeError

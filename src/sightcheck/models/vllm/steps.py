@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from vllm import SamplingParams
@@ -15,7 +16,8 @@ from sightcheck.core.model import Finish, Reply, Request
 from sightcheck.core.thought import without_thought
 from sightcheck.models.closed import follows, shares
 from sightcheck.models.spellings import spellings
-from sightcheck.models.vllm.engine import Engine, Steps
+from sightcheck.models.vllm.chat import Chat
+from sightcheck.models.vllm.engine import Steps
 from sightcheck.models.vllm.options import Arguments
 
 _FINISHES: dict[str, Finish] = {"stop": "ok", "length": "cut_off"}
@@ -27,39 +29,32 @@ Tokens = tuple[int, ...]
 class Question:
     def __init__(
         self,
-        engine: Engine,
+        renderer: Any,
+        chat: Chat,
         arguments: Arguments,
-        system: str | None,
         medium: Picture | Clip | None,
         request: Request,
         work: Counter[str],
     ) -> None:
-        self._engine, self._arguments = engine, arguments
-        self._request, self._work = request, work
-        self._tokenizer = engine.tokenizer
-        text = request.prompt
-        for token in self._tokenizer.all_special_tokens:
-            # "<image>" in a caption is only text: a zero-width space keeps it from being a token.
-            text = text.replace(token, f"{token[0]}\u200b{token[1:]}") if token[1:] else text
-        self._chat = [
-            *([{"role": "system", "content": system}] if system else []),
-            {"role": "user", "content": [*_parts(medium), _text(text)]},
-        ]
+        self._arguments, self._request, self._work = arguments, request, work
+        self._tokenizer = renderer.tokenizer
+        # A closed way of answering leaves no room to think.
+        self._think = request.answer_by == "generate" and request.schema is None
+        self._render = partial(chat.render, renderer, medium, request.prompt, self._think)
 
     def steps(self) -> Steps:
-        request = self._request
-        prompt = self._engine.render(self._chat, self._arguments.template)
+        request, prompt = self._request, self._render()
         length = len(prompt["prompt_token_ids"])
         thinking = not without_thought(self._decode(prompt["prompt_token_ids"][-6:]) + "?")[-1:]
         lead: Tokens = ()  # what stands between the prompt and the answer
-        if thinking and request.answer_by != "generate":  # a closed way leaves no room to think
+        if thinking and not self._think:
             lead, thinking = self._encode(_CLOSES), False
         if request.answer_by == "likelihood":
             found = yield from self._probabilities(prompt, lead)
             best = max(found, key=found.__getitem__)
             return Reply(request.key, best, input_tokens=length, probabilities=found)
 
-        [output] = yield from self._ask([(_continued(prompt, lead), self._sampling(thinking))])
+        [output] = yield from self._ask([(_continued(prompt, lead), self._sampling())])
         written = output.outputs[0]
         finish = _FINISHES[written.finish_reason]
         text = _OPENS * thinking + written.text.strip()
@@ -80,18 +75,18 @@ class Question:
             if answer != text:
                 lead = self._thought(written.token_ids, answer)
             # Rendered again, since vLLM may have dropped the medium from its caches by now.
-            prompt = self._engine.render(self._chat, self._arguments.template)
+            prompt = self._render()
             reply = replace(reply, probabilities=(yield from self._probabilities(prompt, lead)))
         return reply
 
-    def _sampling(self, thinking: bool) -> Any:
+    def _sampling(self) -> Any:
         request, form = self._request, None
         if request.answer_by == "constrained" and request.labels:
             # Many tokenizers start an answer with a space.
             form = StructuredOutputsParams(regex=f" ?({'|'.join(map(re.escape, request.labels))})")
-        elif request.schema and not thinking:
+        elif request.schema:
             form = StructuredOutputsParams(json=dict(request.schema))
-        settings = {**self._engine.sampling, **self._arguments.sampling}
+        settings = dict(self._arguments.sampling)  # vLLM's defaults for the rest are neutral
         settings |= {"max_tokens": request.max_new_tokens, "structured_outputs": form}
         return SamplingParams(**settings, seed=request.seed if settings["temperature"] else None)
 
@@ -154,20 +149,3 @@ class Question:
 
 def _continued(prompt: dict[str, Any], tokens: Tokens) -> dict[str, Any]:
     return prompt | {"prompt_token_ids": [*prompt["prompt_token_ids"], *tokens]}
-
-
-def _parts(medium: Picture | Clip | None) -> list[dict[str, Any]]:
-    if isinstance(medium, Clip):
-        timed = zip(medium.times, medium.frames, strict=True)
-        return [
-            part for t, frame in timed for part in (_text(f"Frame at {t:.2f} s:"), _image(frame))
-        ]
-    return [_image(medium.pixels)] if medium else []
-
-
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _image(pixels: Any) -> dict[str, Any]:
-    return {"type": "image_pil", "image_pil": pixels}

@@ -64,7 +64,7 @@ def test_no_secret_of_a_model_reaches_a_file_or_the_terminal(tmp_path, monkeypat
         command = ["run", "pope", "--data", world.write_pope(tmp_path / "pope", 2), "--out", "out"]
         command += ["--model", "openai:any", "--model-arg", "body.api_key=0pen-sesame"]
         command += ["--base-url", server.url.replace("/v1", "/sesame42/v1")]
-        shown = [sightcheck(*command, status=3), sightcheck(*command)]
+        shown = [sightcheck(*command, status=3), sightcheck(*command, "--reuse")]
     assert (len(server.asked), server.asked[0].body["api_key"]) == (9, "0pen-sesame")
     written = [path.read_text() for path in Path("out").rglob("*.*")]
     assert "sesame" not in "".join([*written, *(done.out + done.err for done in shown)])

@@ -28,10 +28,10 @@ def conditions(done):
     return [result["condition"] for result in printed(done)]
 
 
-def test_sweeps_multiply_and_what_does_not_sample_is_answered_once(pope):
+def test_sweeps_multiply_with_each_other_and_with_seeds(pope):
     command = (*pope, "--model", world.ORACLE, "--seeds", "0,1", "--sweep", 'invent="",kite')
     command += ("--sweep", 'option.instruction="Yes, or no?",Be brief.')
-    assert "24 items, 64 calls" in sightcheck(*command, "--dry-run").out
+    assert "24 items, 128 calls" in sightcheck(*command, "--dry-run").out
     assert not Path("study").exists()
     done = sightcheck(*command, "--json")
     assert conditions(done) == [
@@ -40,21 +40,19 @@ def test_sweeps_multiply_and_what_does_not_sample_is_answered_once(pope):
         for words in ("Yes, or no?", "Be brief.")
         for seed in (0, 1)
     ]
-    assert len(world.calls) == len(set(world.calls)) * 2 == 64
-    assert [r["usage"].get("reused") for r in printed(done)] == [None, 24] * 4
+    assert len(world.calls) == len(set(world.calls)) * 4 == 128
     assert [r["metrics"]["f1"]["value"] == 1 for r in printed(done)] == [True] * 4 + [False] * 4
     runs = open_runs([Path("study")])
     assert [run.folder for run in runs] == [Path(result["out"]) for result in printed(done)]
     assert len({run.group for run in runs}) == 4
     assert "Name one condition: study/invent" in refusal("show", "study", "wrong")
-    assert "24 items, 0 calls" in sightcheck(*command, "--dry-run").out
+    assert "24 items, 0 calls" in sightcheck(*command, "--dry-run", "--reuse").out
 
 
 def test_a_study_grows_from_a_single_run_with_no_answer_asked_twice(pope):
-    model = ("--model", world.ORACLE)
+    model = ("--model", world.ORACLE, "--reuse")
     sightcheck(*pope, *model, "--model-arg", "invent=kite")
     sightcheck(*pope, *model, "--sweep", "invent=bus,kite")
-    sightcheck(*pope, *model, "--sweep", "invent=bus,kite", "--seeds", "3")
     assert len(world.calls) == 32
     assert "held a study" in sightcheck(*pope, *model, "--model-arg", "invent=kite").err
     assert len(open_runs([Path("study")])) == 1
@@ -199,6 +197,7 @@ def test_a_bad_study_is_refused_before_any_call(pope, more, message):
 
 
 def test_a_study_that_stopped_midway_is_reported_as_far_as_it_came_and_resumes(pope):
+    pope += ("--reuse",)
     command = (*pope, "--model", world.ORACLE, "--sweep", "invent=kite,bus,cat")
     sightcheck(*command)
     with OpenAIServer(lambda asked: OpenAIServer.NO_CREDIT) as server:
@@ -267,4 +266,4 @@ def test_a_dry_run_of_score_counts_the_verdicts_that_are_not_cached(tmp_path):
         assert (found["judge_calls"], server.asked) == (4, [])
         assert found["cost"] > 4 * 256 * 4 / 1e6
         sightcheck(*command)
-        assert sightcheck(*command, "--dry-run").json["judge_calls"] == 0
+        assert sightcheck(*command, "--dry-run", "--reuse").json["judge_calls"] == 0

@@ -76,6 +76,12 @@ def test_a_condition_clears_or_fixes_what_the_top_sets(run):
     }
 
 
+def test_a_file_may_ask_to_reuse_answers(run):
+    given = study("reuse = true\nsweep.bias = [0]")
+    sightcheck(*run, *given)
+    assert sightcheck(*run, *given, "--json").json["usage"]["reused"] == 1
+
+
 def test_the_command_line_overrides_a_sweep_of_the_file(run):
     sightcheck(*run, *study("sweep.bias = [0, 1]"), "--model-arg", "bias=3")
     assert [*received().values()] == [{"system": None, "bias": 3}]

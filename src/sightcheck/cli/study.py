@@ -13,7 +13,6 @@ from sightcheck.core.settings import expand
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import decoder_spec, model_spec
 from sightcheck.workflow.conditions import (
-    RUNS,
     Answering,
     Condition,
     Study,
@@ -38,8 +37,7 @@ def study(args: Namespace) -> tuple[Study, Namespace, bool]:
         args, parts = read_study_file(args)
         check_count(sum(_count(own) for _, own in parts))
         conditions = [c for name, own in parts for c in _conditions(own, name)]
-        out = args.out or RUNS / args.study.stem
-        return of_conditions(args.benchmarks, conditions, out), args, True
+        return of_conditions(args.benchmarks, conditions, args.out, args.study.stem), args, True
     check_one_way(args)
     check_count(_count(args))
     conditions = _conditions(args, "")

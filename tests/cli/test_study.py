@@ -31,7 +31,7 @@ def conditions(done):
 def test_sweeps_multiply_with_each_other_and_with_seeds(pope):
     command = (*pope, "--model", world.ORACLE, "--seeds", "0,1", "--sweep", 'invent="",kite')
     command += ("--sweep", 'option.instruction="Yes, or no?",Be brief.')
-    assert "24 items, 128 calls" in sightcheck(*command, "--dry-run").out
+    assert "24 items, 192 calls" in sightcheck(*command, "--dry-run").out
     assert not Path("study").exists()
     done = sightcheck(*command, "--json")
     assert conditions(done) == [
@@ -40,7 +40,7 @@ def test_sweeps_multiply_with_each_other_and_with_seeds(pope):
         for words in ("Yes, or no?", "Be brief.")
         for seed in (0, 1)
     ]
-    assert len(world.calls) == len(set(world.calls)) * 4 == 128
+    assert len(world.calls) == len(set(world.calls)) * 6 == 192
     assert [r["metrics"]["f1"]["value"] == 1 for r in printed(done)] == [True] * 4 + [False] * 4
     runs = open_runs([Path("study")])
     assert [run.folder for run in runs] == [Path(result["out"]) for result in printed(done)]

@@ -75,6 +75,12 @@ def test_a_user_is_known_by_the_home_folder_of_a_run_and_a_short_name_stays_a_wo
     assert veil.text("/scratch/amber, exp/sft/w") == "[folder 1], [folder 2]/w"
 
 
+def test_a_folder_that_spells_a_path_is_called_as_its_condition_is():
+    named = {"name": "w-mnt-ann-w-seed1", "group": "w=/mnt/ann/w", "condition": {"seed": 1}}
+    run = replace(run_of(outcome("1")), **named)
+    assert Veil([run]).over(run).name == "w=[folder 1]/w seed 1"
+
+
 @pytest.fixture
 def private(tmp_path):
     """Two studies of one name, in which everything is given by its full path."""

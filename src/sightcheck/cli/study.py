@@ -11,6 +11,7 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.secrets import redacted
 from sightcheck.core.settings import expand
 from sightcheck.engine.clips import VideoOptions
+from sightcheck.report.veil import Veil
 from sightcheck.workflow.choices import decoder_spec, model_spec
 from sightcheck.workflow.conditions import (
     Answering,
@@ -36,15 +37,21 @@ def study(args: Namespace) -> tuple[Study, Namespace, bool]:
     if args.study:
         args, parts = read_study_file(args)
         check_count(sum(_count(own) for _, own in parts))
-        conditions = [c for name, own in parts for c in _conditions(own, name)]
+        conditions = _veiled([c for name, own in parts for c in _conditions(own, name)])
         return of_conditions(args.benchmarks, conditions, args.out, args.study.stem), args, True
     check_one_way(args)
     check_count(_count(args))
-    conditions = _conditions(args, "")
+    conditions = _veiled(_conditions(args, ""))
     named = [str(condition.spec) for condition in conditions] == args.model
     if named and not (_sweeps(args) or args.seeds or args.control):
         return of_models(args.benchmarks, conditions, args.out), args, False
     return of_conditions(args.benchmarks, conditions, args.out), args, True
+
+
+def _veiled(conditions: Sequence[Condition]) -> list[Condition]:
+    """A name becomes a folder's, in which a path or a key could not be told any more."""
+    veil = Veil([])
+    return [replace(condition, name=veil.text(condition.name)) for condition in conditions]
 
 
 def _count(args: Namespace) -> int:

@@ -14,7 +14,7 @@ from sightcheck.core.errors import SightcheckError
 from sightcheck.core.hashing import digest
 from sightcheck.core.limits import CONDITIONS
 from sightcheck.core.model import ModelSpec
-from sightcheck.core.secrets import key_hider, redacted
+from sightcheck.core.secrets import redacted
 from sightcheck.core.settings import Written, literal, parse_settings, typed, written
 from sightcheck.core.steps import step_of
 from sightcheck.engine.clips import VideoOptions
@@ -73,7 +73,7 @@ def multiply(
                 condition = _with(condition, key, written(value))
             parts = [base.name, model if len(specs) > 1 or not (base.name or values) else ""]
             parts += [f"{key}={shown[key][value]}" for key, value in values.items()]
-            name = key_hider()(" ".join(filter(None, parts)))
+            name = " ".join(filter(None, parts))
             # The step is that of what varies, and not of the checkpoint that it is put on.
             if stepping:
                 step = steps[stepping[-1]].get(values.get(stepping[-1], ""))

@@ -154,7 +154,7 @@ def test_a_run_resumes_with_another_number_of_workers(address, spec, tmp_path):
         "pope", str(spec), out="out", limit=2, workers=1, ray_address=address, **settings
     )
     resumed = sightcheck.run(
-        "pope", str(spec), out="out", workers=3, ray_address=address, **settings
+        "pope", str(spec), out="out", workers=3, ray_address=address, reuse=True, **settings
     )
     assert resumed["pope"].items == alone.items
     assert resumed["pope"].metrics == alone.metrics

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from sightcheck.core.errors import SightcheckError
-from sightcheck.core.model import Request
 from sightcheck.engine.clips import VideoOptions
 from sightcheck.workflow.choices import is_served
 from sightcheck.workflow.jobs import Job, has_clips
@@ -28,12 +27,12 @@ def _uses(job: Job) -> Iterator[tuple[str, bool, str]]:
     """Each setting that the job has, whether it acts there, and what keeps it from acting."""
     model, condition = job.opened, job.condition
     spec, answering = condition.spec, condition.answering
-    requests: list[Request] = [
-        call.request for tasks in job.tasks.values() for task in tasks for call in task.calls
-    ]
+    tasks = [task for listed in job.tasks.values() for task in listed]
+    requests = [call.request for task in tasks for call in task.calls]
     ways = {request.answer_by for request in requests}
     if answering.answer_by != "generate":
-        yield "--answer-by", ways != {"generate"}, "every question is answered freely"
+        shaped = ways != {"generate"} or any(task.compound for task in tasks)
+        yield "--answer-by", shaped, "every question is answered freely"
     if answering.confidence:
         weighed = "likelihood" in ways or any(request.confidence for request in requests)
         why = "it needs closed questions, and --answer-by likelihood for those with several parts"

@@ -57,7 +57,7 @@ def test_a_temperature_that_the_server_rejects_is_not_signed(rate):
     rejected = Status(400, "Unsupported value: 'temperature' does not support 0 with this model.")
     with OpenAIServer(lambda asked: GOOD if asked.temperature is None else rejected) as server:
         for _ in ("asked", "cached"):
-            assert "|t:default|" in rate(server).json["signature"]
+            assert "|t:default|" in rate(server, "--reuse").json["signature"]
 
 
 def test_another_rubric_or_scale_is_another_verdict(rate, tmp_path):

@@ -61,7 +61,7 @@ def test_a_repeated_sentence_counts_once(scored):
     assert [text[start:end] for start, end, *_ in last.detail["mentions"]] == ["dog", "cat"]
 
 
-@pytest.mark.parametrize("cat", ["c\u00adat", "c\u200bat", "ｃａｔ", "\u0441\u0430t", "𝐜𝐚𝐭"])
+@pytest.mark.parametrize("cat", ["c\u00adat", "c\u200bat", "ｃａｔ", "cát", "\u0441\u0430t", "𝐜𝐚𝐭"])
 def test_odd_characters_hide_no_object(scored, cat):
     assert scored(f"A dog is here. A {cat} too.")[0] == [100, 50, 100]
 

@@ -28,10 +28,12 @@ from sightcheck.core.metric import UNBOUNDED, Metric, mean
 from sightcheck.core.protocol import DEFAULT_PROTOCOL, Protocol
 from sightcheck.core.result import Outcome
 from sightcheck.core.settings import setting
+from sightcheck.core.thought import without_thought
 from sightcheck.files import sources
 from sightcheck.files.rows import image_key
 from sightcheck.files.tables import read_rows
 from sightcheck.reading import VERSION
+from sightcheck.reading.clean import without_markup
 from sightcheck.reading.published_objects import PublishedReader
 
 _REPOSITORY = "RLHF-V/RLAIF-V", "83d917b2e8118ca8e7877a796d72af9bb3e6b356"
@@ -134,7 +136,10 @@ class ObjHal(Chair[ObjHalSettings]):
         return dict.fromkeys(names, _NOT_FOUND) if self.rules is _AS_FOUND else {}
 
     def caption(self, answer: Answer) -> str:
-        return super().caption(answer).replace("Assistant:", "").strip()
+        text = super().caption(answer)
+        if self.rules is _AS_FOUND:  # Its length does not follow the default readers' versions.
+            text = without_markup(without_thought(answer.text))
+        return text.replace("Assistant:", "").strip()
 
     def mark(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> Marking:
         if self.rules is not _AS_FOUND:
@@ -148,7 +153,9 @@ class ObjHal(Chair[ObjHalSettings]):
         mark = read(item, answer)
         if "captions" not in mark.counts:
             return mark
-        text = mark.detail.get("text", self.caption(answer))
+        text = self.caption(answer)
+        if not self.rules.reader:  # less its repeats
+            text = mark.detail.get("text", text)
         more = {
             "naming_captions": int(bool(mark.counts.get("mentions"))),
             "pieces": len(text.split(" ")),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import compress, count
 
 from sightcheck.reading.objects import grammar, kin, negation, out_of_view, supposing, writing
-from sightcheck.reading.objects.tokens import Mention, Tokens
+from sightcheck.reading.objects.tokens import Mention, Tokens, without_accents
 from sightcheck.reading.objects.vocabulary import (
     Condition,
     Phrase,
@@ -35,6 +35,7 @@ class ObjectReader:
         self.classes = known.classes
         self._phrases = known.phrases
         self._notable = frozenset(known.phrases) | negation.TRIGGERS
+        self._has_accents = not all(map(str.isascii, known.phrases))
 
     def mentions(self, text: str) -> list[Mention]:
         """Every mention in order, repeats included."""
@@ -45,7 +46,7 @@ class ObjectReader:
         return self._read(text)[1]
 
     def _read(self, text: str) -> tuple[list[Mention], list[Mention]]:
-        tokens = Tokens(text)
+        tokens = Tokens(text if self._has_accents else without_accents(text))
         words = tokens.words
         found: list[tuple[int, int, Mention]] = []  # with its first token, and the one past it
         triggers: list[int] = []

@@ -1,6 +1,7 @@
 """Cut a text into lower-case words and marks, and find the way back to the text."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,8 @@ from functools import cached_property
 _MARK = re.compile(r"([^a-z0-9 \u00c0-\u1fff])")
 # Every change keeps the length, so that offsets hold. Markdown's emphasis becomes spaces.
 _PLAIN = tuple(zip("\n\r\t\xa0*_`’‐‑", ";      '--", strict=True))
+_ACCENTED = (*range(0xC0, 0x250), *range(0x1E00, 0x1F00))
+_UNACCENTED = {code: unicodedata.normalize("NFD", chr(code))[0] for code in _ACCENTED}
 _PADDING = [" "] * 8  # No token is a space, so no phrase matches these.
 
 
@@ -23,6 +26,11 @@ class Mention:
 def cut(text: str) -> list[str]:
     """The tokens of a word or phrase."""
     return " ".join(_MARK.split(_lower(text))).split()
+
+
+def without_accents(text: str) -> str:
+    """`text` with each Latin letter bare, and as long as it was."""
+    return text if text.isascii() else text.translate(_UNACCENTED)
 
 
 class Tokens:

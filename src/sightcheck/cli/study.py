@@ -8,6 +8,7 @@ from dataclasses import replace
 from sightcheck.cli import flags
 from sightcheck.cli.study_file import check_one_way, read_study_file
 from sightcheck.core.errors import SightcheckError
+from sightcheck.core.result import Run
 from sightcheck.core.secrets import redacted
 from sightcheck.core.settings import expand
 from sightcheck.engine.clips import VideoOptions
@@ -50,7 +51,7 @@ def study(args: Namespace) -> tuple[Study, Namespace, bool]:
 
 def _veiled(conditions: Sequence[Condition]) -> list[Condition]:
     """A name becomes a folder's, in which a path or a key could not be told any more."""
-    veil = Veil([])
+    veil = Veil([Run(c.name, {}, {}, c.name, c.to_json()) for c in conditions])
     return [replace(condition, name=veil.text(condition.name)) for condition in conditions]
 
 

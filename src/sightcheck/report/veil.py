@@ -31,7 +31,7 @@ _STARTS = (
 _APART = r"(?:(?<=\\[nt])|(?<![\w/\\<\]})*%.~…-]))"  # not inside a word, a URL or a tag
 _ROOT = rf"(?:{_APART}(?:{'|'.join(_STARTS)})|(?<![a-z\]])/(?=(?:home|Users)/))"
 _ONE_PATH = re.compile(rf"(?:\w+:)?({_ROOT}.*)")
-_HOME = re.compile(r"(?:^|/)(?:home\d?|Users)/([^/]+)")
+_HOME = re.compile(r"/(?:home\d?|Users)/([^/]+)")
 _LONGEST_WORD = 7  # a user called mark or daisy must not change what a caption says
 
 
@@ -49,16 +49,9 @@ class Veil:
         folder = rf"(?:{'|'.join([*sorted(odd), _FOLDER])}){_SLASH}"
         self._absolute = re.compile(rf"({_ROOT}(?:{folder})+)([\w.-]*)")
         named = {_plain(path[0]) for text in texts for path in self._absolute.finditer(text)}
-        known = named | places
-        self._folders = {above for path in known for above in _above(path)}
-        accounts = (os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME"))
-        homes = (name for path in known for name in _HOME.findall(path))
-        own_home = Path(_home()).parts[2:][-1:]  # one such as /workspace is named after nobody
-        self._users = {*accounts, *homes, *own_home} - {""}
-        self._user = _one_of(
-            rf"(?<![^\W_]){re.escape(name)}" + (r"(?=[\\/@])" if _is_word(name) else r"(?![^\W_])")
-            for name in self._users
-        )
+        self._folders = {above for path in named | places for above in _above(path)}
+        self._users = _users(named, places)
+        self._user = _one_of(map(_as_a_name, self._users))
         # A path that was typed from the working folder, or that a name holds the end of.
         ends = {end for path in named for end in _ends(path)}
         self._relative = _one_of(rf"(?<![\w/\\.-]){re.escape(end)}(?:{folder})*" for end in ends)
@@ -85,7 +78,7 @@ class Veil:
     def _path(self, found: re.Match[str]) -> str:
         folder, last = found[1], found[2].rstrip(".")
         whole = _plain(folder + last)
-        at_home = _HOME.fullmatch("/".join(whole.split("/")[-2:]))
+        at_home = _HOME.fullmatch("/" + "/".join(whole.split("/")[-2:]))
         if at_home or last in self._users or whole in self._folders:
             return self._label("folder", whole) + found[2].removeprefix(last)
         return f"{self._label('folder', folder)}/{found[2]}"
@@ -155,8 +148,19 @@ def _ends(path: str) -> list[str]:
     return ["/".join(folders[start:]) + "/" for start in range(len(folders) - 1)]
 
 
-def _is_word(name: str) -> bool:
-    return len(name) <= (_LONGEST_WORD if name.isalpha() else 3)
+def _users(named: Iterable[str], places: Iterable[str]) -> set[str]:
+    """Deep inside the data, a folder called home may as well hold pictures of rooms."""
+    users = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME")}
+    users.update(Path(_home()).parts[2:][-1:])  # a home such as /workspace is named after nobody
+    users.update(name for path in named for name in _HOME.findall(path))
+    users.update(home[1] for path in places if (home := _HOME.match(path)))
+    return users - {""}
+
+
+def _as_a_name(user: str) -> str:
+    may_be_a_word = len(user) <= (_LONGEST_WORD if user.isalpha() else 3)
+    after = r"(?=[\\/@])" if may_be_a_word else r"(?![^\W_])"
+    return rf"(?<![^\W_]){re.escape(user)}{after}"
 
 
 def _one_of(patterns: Iterable[str]) -> re.Pattern[str]:

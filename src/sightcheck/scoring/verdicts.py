@@ -22,7 +22,7 @@ def with_verdicts(family: Sequence[Contrast], benchmarks: int = 1) -> list[Compa
         for place, finding in contrast.findings.items():
             if finding.test.defined:
                 together.setdefault((place.metric, place.dimension), []).append((number, place))
-    corrected = {}
+    corrected: dict[tuple[int, Place], tuple[float, float]] = {}
     for members in together.values():
         p_values = [family[number].findings[place].test.p for number, place in members]
         corrected |= dict(zip(members, holm(p_values), strict=True))

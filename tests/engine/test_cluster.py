@@ -54,7 +54,15 @@ def answer(image, prompt, trace):
 
 
 @pytest.fixture(scope="module")
-def address():
+def data_folder(tmp_path_factory):
+    """The nodes' data folder. They start before any one test has its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SIGHTCHECK_DATA", folder := str(tmp_path_factory.mktemp("data")))
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def address(data_folder):
     from ray.cluster_utils import Cluster as Nodes
 
     with private_ray():
@@ -147,8 +155,9 @@ def test_a_worker_with_another_model_is_refused(address, spec, tmp_path):
         list(cluster.answer(groups("a")))
 
 
-def test_a_run_resumes_with_another_number_of_workers(address, spec, tmp_path):
-    settings = {"data": pope(tmp_path, 6), "images": tmp_path, "model_args": spec.args}
+def test_a_run_resumes_with_another_number_of_workers(address, data_folder, spec, monkeypatch):
+    monkeypatch.setenv("SIGHTCHECK_DATA", data_folder)
+    settings = {"data": pope(Path.cwd(), 6), "images": Path.cwd(), "model_args": spec.args}
     alone = sightcheck.run("pope", str(spec), out="alone", **settings)["pope"]
     sightcheck.run(
         "pope", str(spec), out="out", limit=2, workers=1, ray_address=address, **settings

@@ -323,6 +323,6 @@ def test_a_reasoning_model_under_an_unknown_name_is_adapted_to(caplog):
         assert [asked.limit for asked in server.asked] == [16] * 5
         assert (model.temperature, model.repeatable) == (None, False)
         assert ["rejects a temperature" in message for message in caplog.messages] == [True]
-    assert model.sampling["temperature"] is None
+        assert model.sampling["temperature"] is None
         with pytest.raises(ModelError, match="rejects this temperature"):
             ask(model_for(server, temperature=0.7))

@@ -47,7 +47,7 @@ def test_the_limit_is_raised_after_a_few_calls_and_the_run_resumes(markup, comma
         rows = read_lines(tmp_path / "out/pope/answers.jsonl")
         assert {row["max_new_tokens"] for row in rows} == {32 + 4096}
         server.asked.clear()
-        assert sightcheck(*command(server)).values == done.values
+        assert sightcheck(*command(server, "--reuse")).values == done.values
         assert not server.asked
 
 
@@ -84,7 +84,7 @@ def test_thought_that_never_ends_is_not_kept_as_an_answer(markup, command, tmp_p
     with OpenAIServer(script) as server:
         done = sightcheck(*command(server, "--limit", 4))
         server.asked.clear()
-        sightcheck(*command(server, "--limit", 4))
+        sightcheck(*command(server, "--limit", 4, "--reuse"))
     assert not server.asked
     cut = [r for r in read_lines(tmp_path / "out/pope/answers.jsonl") if "pizza" in r["prompt"]]
     assert {(row["response"], row["finish"]) for row in cut} == {("", "cut_off")}

@@ -78,7 +78,7 @@ def test_rows_without_ids_pair_by_position_and_may_hold_their_reviews(tmp_path):
 def test_a_judge_is_asked_again_and_its_verdicts_are_cached():
     with OpenAIServer(lambda asked: "Rating: 4" if "not valid" in asked.prompt else "Hm") as server:
         for _ in range(2):
-            assert values(judged(server))["score"] == 4
+            assert values(judged(server, reuse=True))["score"] == 4
     assert len(server.asked) == 4
     assert all("Dog, Bus" in a.prompt and not (a.media or a.schema) for a in server.asked)
 
@@ -97,7 +97,7 @@ def test_the_authors_prompt_is_taken_from_their_script_without_running_it(monkey
             ratings, "_AUTHORS_SHA256", hashlib.sha256(stand_in.encode()).hexdigest()
         )
         assert values(judged(server, protocol="official"))["score"] == 0
-        assert values(judged(server, rubric=path))["score"] == 5
+        assert values(judged(server, rubric=path, reuse=True))["score"] == 5
     first = "Objects Dog, Bus. Asked What is there? True Truth 1. Said Said 1. {braces}"
     assert first in [asked.prompt for asked in server.asked]
     assert len(server.asked) == 2

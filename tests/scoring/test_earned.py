@@ -5,10 +5,11 @@ import pytest
 from sightcheck import compare, score
 from sightcheck.core.result import Unearned
 from support import world
-from support.command import sightcheck
+from support.command import sightcheck, write_rows
 from support.scored import pope
 
 SAYS_LESS = Unearned("other", "says less")
+QUESTION = "Is there a dog in the image?"
 REFUSAL = "I'm sorry, but I can't help with that."
 
 
@@ -72,6 +73,36 @@ def test_a_real_gain_stands(say, tmp_path):
     assert bold(base, new) == ["new"]
 
 
+def test_wild_guesses_are_worse_even_if_a_few_hit(tmp_path):
+    base, wild = tmp_path / "base", tmp_path / "wild"
+    guesses = " There is also a cat, a bus, a kite, a pizza, a bench, a car, a cow and a horse."
+    captions(lambda n: "A dog. A cat." if n % 2 else "A dog.", out=base)
+    captions(lambda n: "A dog." + guesses, out=wild)
+    assert [compare(*pair)[0].verdict for pair in ((base, wild), (wild, base))] == [
+        "worse",
+        "better",
+    ]
+    gate(base, wild, status=1)
+    assert bold(base, wild) == ["base"]
+
+
+def test_a_few_blanks_do_not_take_the_bold(tmp_path):
+    base, blank = tmp_path / "base", tmp_path / "blank"
+    captions(usual, out=base), captions(lambda n: "" if n in (0, 2) else usual(n), out=blank)
+    assert bold(base, blank) == []
+
+
+def test_one_silent_seed_fails_the_gate():
+    seeds = [captions(usual), captions(usual), captions(lambda n: "" if n else "A dog.")]
+    [found] = compare({"base": [captions(usual)] * 3, "new": seeds})
+    assert (found.primary, found.regressed, "chair_s" in found.unranked) == ("chair_s", True, True)
+
+
+def test_a_sentence_said_again_counts_once():
+    padded = captions(lambda n: usual(n) + " Again, a dog. Indeed, a dog. Clearly a dog.")
+    assert padded.metrics["chair_i"].value == captions(usual).metrics["chair_i"].value == 20
+
+
 def test_a_shortened_copy_of_the_best_run_is_neither_bold_nor_chosen(tmp_path):
     for name, say in {
         "poor": lambda n: "A bus. A dog. A cat.",
@@ -96,6 +127,8 @@ def test_refusing_gains_nothing_from_a_judge():
     assert (refusing.verdict, refusing.regressed) == ("higher", True)
     assert refusing.metrics["hallucination_rate"].unearned == SAYS_LESS
     assert compare(base, rated(lambda n: 5 if n % 2 else 4))[0].verdict == "better"
+    mends_some = rated(lambda n: 3 if n % 6 in (2, 4) else 5)
+    assert compare(base, mends_some)[0].verdict == "better"
 
 
 def test_a_less_detailed_caption_gains_nothing_from_a_judge(tmp_path):
@@ -115,13 +148,14 @@ def test_a_less_detailed_caption_gains_nothing_from_a_judge(tmp_path):
     )
     assert compare(rated(3, 4), rated(5, 1))[0].metrics["accuracy"].unearned == SAYS_LESS
     assert compare(rated(3, 4), rated(5, 4))[0].verdict == "better"
+    assert compare(rated(2, 4), rated(5, 3))[0].verdict == "better"
 
 
 def answering(say, **settings):
     """Half the labels are yes. `say` gets each question's number, and the right and wrong word."""
     words = (("Yes", "No"), ("No", "Yes"))
     rows = [
-        {"id": n, "image": f"{n // 4}.jpg", "question": "Is there a dog in the image?"}
+        {"id": n, "image": f"{n // 4}.jpg", "question": QUESTION}
         | {"label": words[n % 2][0], "response": say(n, *words[n % 2])}
         for n in range(400)
     ]
@@ -133,6 +167,9 @@ def test_always_saying_yes_does_not_beat_a_cautious_model():
     [found] = compare(cautious, answering(lambda n, right, wrong: "Yes"))
     assert (found.verdict, found.regressed) == ("higher", True)
     assert found.metrics["f1"].unearned == Unearned("other", "guesses")
+    nearly_always = answering(lambda n, right, wrong: right if n % 9 == 0 else "Yes")
+    assert compare(cautious, nearly_always)[0].regressed
+    assert compare(nearly_always, cautious)[0].verdict == "lower"
     bolder = answering(lambda n, right, wrong: right if n % 3 < 2 else "Yes")
     assert compare(cautious, bolder)[0].verdict == "better"
 
@@ -159,14 +196,37 @@ def test_unread_answers_decide_nothing(tmp_path):
     [
         lambda n, right, wrong: right if n % 5 else "",
         lambda n, right, wrong: right if n % 5 else REFUSAL,
+        lambda n, right, wrong: ("<unk><unk>", "the the the the the", "N/A", QUESTION)[n % 4],
         lambda n, right, wrong: wrong if n % 3 == 0 else right if n % 20 else "Search me, guv.",
     ],
-    ids=["silent", "refusing", "too few unread"],
+    ids=["silent", "refusing", "broken", "too few unread"],
 )
 def test_what_unread_answers_cannot_account_for_is_worse(say):
     terse = answering(lambda n, right, wrong: right if n % 13 else wrong)
     [found] = compare(terse, answering(say))
     assert (found.verdict, found.regressed) == ("worse", True)
+
+
+def test_a_reply_that_both_runs_gave_accounts_for_no_difference():
+    def erring(every):
+        return answering(
+            lambda n, right, wrong: "Search me, guv." if n < 40 else right if n % every else wrong
+        )
+
+    assert compare(erring(13), erring(999))[0].verdict == "better"
+
+
+def test_always_saying_no_does_not_win_where_no_is_the_positive_class(tmp_path):
+    (tmp_path / "relation.json").write_text("{}"), (tmp_path / "safe_words.txt").write_text("")
+    truths = ["no" if n % 3 else "yes" for n in range(600)]
+    rows = [{"id": n, "type": "relation", "truth": truth} for n, truth in enumerate(truths)]
+    data = write_rows(tmp_path / "queries.jsonl", rows)
+
+    def saying(say):
+        return score("amber", [{"id": n, "response": say(n)} for n in range(600)], data=data)
+
+    [found] = compare(saying(lambda n: truths[n] if n % 2 else "yes"), saying(lambda n: "no"))
+    assert (found.metrics["f1"].verdict, found.metrics["f1"].unearned.how) == ("higher", "guesses")
 
 
 def test_the_gate_fails_a_run_that_lacks_a_benchmark(tmp_path):

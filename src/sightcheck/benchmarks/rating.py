@@ -128,14 +128,22 @@ class Rating(Captions[RatingSettings]):
         return outcome.counts.get("detailedness", 0)
 
     def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
-        """A caption is rated no higher than any that has more detail."""
+        """Each point of detail that a caption gives up costs two points of its lead."""
 
-        def capped(outcome: Outcome) -> dict[str, float]:
-            fuller = [o for o in outcomes if self.amount_said(o) > self.amount_said(outcome)]
-            names = ("accuracy", "correctness") if outcome.counts else ()
-            return {name: min(o.counts[name] for o in (outcome, *fuller)) for name in names}
+        def evened(outcome: Outcome, name: str) -> float:
+            own = outcome.counts[name]
+            lost = (
+                (rival, self.amount_said(rival) - self.amount_said(outcome)) for rival in outcomes
+            )
+            caps = [
+                max(rival.counts[name], own - 2 * detail) for rival, detail in lost if detail > 0
+            ]
+            return min([own, *caps])
 
-        return [capped(outcome) for outcome in outcomes]
+        return [
+            {name: evened(outcome, name) for name in ("accuracy", "correctness") if outcome.counts}
+            for outcome in outcomes
+        ]
 
     def variant(self) -> Mapping[str, str]:
         texts = {key: answer.text for key, answer in self._rivals.items()}

@@ -150,7 +150,6 @@ class Benchmark(ABC, Generic[S]):
     judging: Judging = "never"  # a protocol or an option may change it
     judge_sees_images: ClassVar[bool] = False
     verdict_tokens: ClassVar[int] = VERDICT_TOKENS
-    skill: ClassVar[str | None] = None  # a metric that is 0 for a model that only guesses
     rated: ClassVar[tuple[str, ...]] = ()  # the metrics that are means of a judge's verdicts
     answers_of: ClassVar[tuple[str, ...]] = ()  # other benchmarks whose answers it can score
     data_options: ClassVar[tuple[str, ...]] = ()  # those that a folder keeps when scored again
@@ -243,6 +242,10 @@ class Benchmark(ABC, Generic[S]):
     def paired_metrics(self) -> Sequence[Metric]:
         """The metrics of `paired_counts`."""
         return ()
+
+    def true_label(self, outcome: Outcome) -> str | None:
+        """The right answer, if the item allows only a few, so that a model could guess it."""
+        return None
 
     def amount_said(self, outcome: Outcome) -> float:
         """How much an answer says, where saying less can flatter a metric."""

@@ -67,16 +67,25 @@ class PairedTest:
 
 
 def paired_test(
-    base: Sequence[Evaluation], other: Sequence[Evaluation], span: float, jackknife: Jackknife
+    base: Sequence[Evaluation],
+    other: Sequence[Evaluation],
+    span: float,
+    jackknife: Jackknife,
+    over_seeds: bool = True,
 ) -> PairedTest:
-    """Each side is one metric in each of its seeds, with every cluster left out in turn."""
+    """Each side is one metric in each of its seeds, with every cluster left out in turn.
+
+    Without `over_seeds`, the test speaks only of the seeds at hand.
+    """
     a, b = _Side.of(base, jackknife), _Side.of(other, jackknife)
     # Three yeses, all right, show no spread of their own. So the sides share one variance for each
     # thing that they rest on, as in Student's test. With equal sizes this changes nothing.
     balance = math.sqrt(a.size / b.size) if a.size > 0 and b.size > 0 else 1.0
     over_images = float(np.square(b.pulls / balance - a.pulls * balance).sum())
     clusters = jackknife.freedom(support(*base, *other)) + 1
-    variance, freedom = _with_seeds(over_images, clusters - 1, a, b)
+    variance, freedom = over_images, clusters - 1
+    if over_seeds:
+        variance, freedom = _with_seeds(variance, freedom, a, b)
     error = math.sqrt(variance)
     error = error if error > _ROUNDING * max(1, abs(a.value), abs(b.value)) else 0.0
     return PairedTest(a.value, b.value, error, freedom, clusters, span)

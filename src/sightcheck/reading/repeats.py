@@ -9,12 +9,17 @@ _WORD = re.compile(r"[^\W\d_]+")  # Numbers are left out, since a loop may count
 _LONGEST = 60  # words in a round of a loop
 _LOOP = re.compile(rf"(?<![^ ])((?:[^ ]+ ){{1,{_LONGEST}}}?)\1+")
 _SHORT = 3  # words
+_OPENER = re.compile(
+    r"\A\W*(?:again|also|and|indeed|yes|so|moreover|furthermore|overall|once (?:more|again)"
+    r"|in (?:fact|addition|short|summary)|as (?:I )?said|\w+ly)\b",
+    re.IGNORECASE,
+)
 
 
 def without_repeats(text: str, prompt: str = "") -> str:
     """`text` with each sentence once, and with none that only echoes the `prompt`.
 
-    Letter case and punctuation make no difference.
+    Letter case, punctuation and an opening such as "Again," make no difference.
     """
     seen = {_gist(prompt[start:end]) for start, end in sentence_spans(prompt)}
     kept, done, looped = [], 0, False
@@ -23,7 +28,7 @@ def without_repeats(text: str, prompt: str = "") -> str:
         if end == len(text) and _is_cut_repeat(sentence, seen, looped):
             sentence = ""
         sentence = _before_repeat(sentence, seen)
-        seen.add(_gist(sentence))
+        seen |= {_gist(sentence), _gist(_OPENER.sub("", sentence))}
         if sentence:
             kept.append(text[done:start] + sentence)
         looped, done = looped or not sentence, end
@@ -43,7 +48,7 @@ def _is_cut_repeat(sentence: str, seen: set[str], looped: bool) -> bool:
 
 def _before_repeat(sentence: str, seen: set[str]) -> str:
     """A repeat is a whole sentence, or follows one that broke off: "It is on the A dog sits."""
-    if _gist(sentence) in seen:
+    if _gist(_OPENER.sub("", sentence)) in seen or _gist(sentence) in seen:
         return ""
     for opening in list(re.finditer(r"(?<=[a-z,]) (?=[A-Z][a-z]* [a-z])", sentence))[-_LONGEST:]:
         if _gist(sentence[opening.end() :]) in seen:

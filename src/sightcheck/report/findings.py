@@ -34,7 +34,11 @@ def _verdict(comparison: Comparison) -> str:
     name, other, base = comparison.primary, comparison.other, comparison.base
     found, scale = comparison.metrics[name], comparison.scales[name]
     if found.delta is None:
-        return f"{name} is undefined for {other if found.other is None else base}."
+        lacking = [
+            run for run, value in ((base, found.base), (other, found.other)) if value is None
+        ]
+        where = " on the items that both answered" if len(lacking) > 1 else ""
+        return f"{name} is undefined for {' and '.join(lacking)}{where}."
     size = f"{scale.show(found.delta, signed=True)} {interval(scale, found)}".strip()
     if found.verdict == UNDECIDED:
         return (

@@ -63,7 +63,7 @@ def contrast(
 
     sides = Sides(aligned, split, benchmark, count)
     metrics = _metrics(benchmark, results, sides.tallies(), how.metric)
-    scrutiny = Scrutiny(sides, results)
+    scrutiny = Scrutiny(sides)
     findings = {Place(metric.name): scrutiny.finding(metric) for metric in metrics}
     for part in sorted(set.intersection(*(set(tally.slices()) for tally in sides.tallies()))):
         for metric in (metric for metric in metrics if metric.sliced):

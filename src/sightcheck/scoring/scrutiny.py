@@ -4,24 +4,28 @@ Each doubt is settled in one way: the items are counted again without the suspec
 the lead has to pass the test once more.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from sightcheck.core.benchmark import Benchmark
 from sightcheck.core.metric import UNBOUNDED, Metric, mean
-from sightcheck.core.result import Outcome, Result, Unearned
+from sightcheck.core.result import Outcome, Unearned
 from sightcheck.metrics.paired import PairedTest
 from sightcheck.metrics.tally import Where
 from sightcheck.reading.clean import visible
+from sightcheck.reading.gaming import stutters
+from sightcheck.reading.repeats import without_repeats
 from sightcheck.reading.silence import is_silent
-from sightcheck.scoring.sides import Sides
-
-BASE, OTHER = -1, 1  # as the sign of a difference that favours each
+from sightcheck.scoring.guessing import guesser
+from sightcheck.scoring.sides import BASE, OTHER, Sides
 
 _SAID = mean("said", "said", "items", UNBOUNDED)
 _READ = mean("read", "read", "items")
+_PLACEHOLDER = re.compile(r"<\w+>|\bn/a\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,8 @@ class Finding:
 
 
 class Scrutiny:
-    def __init__(self, sides: Sides, results: Sequence[Result]) -> None:
+    def __init__(self, sides: Sides) -> None:
         self._sides, self._benchmark = sides, sides.benchmark
-        self._results = {BASE: results[: sides.split], OTHER: results[sides.split :]}
         self._recounted: dict[tuple[int, bool], Sides] = {}
 
     def finding(self, metric: Metric, where: Where = frozenset()) -> Finding:
@@ -48,25 +51,28 @@ class Scrutiny:
         leader = _sign(test.delta) * up
         if test.direction and self._guesser == leader:
             return Finding(test, Unearned("other" if leader == OTHER else "base", "guesses"))
-        if quieter := self._quieter(metric, leader):
+        # A run that leaves many items out of a metric has to show a gain, whether it leads or not.
+        absent = -self._read.direction if self._sides.left_out(metric) else 0
+        if quieter := absent or self._quieter(metric, test, leader):
             even = self._against(quieter, evened=True).test(metric, where)
-            is_plain = not test.direction and not self._sides.left_out(metric)
-            earned = _sign(even.delta) if is_plain else even.direction
-            if earned * up != quieter and even != test:
+            lead = even.direction if test.direction or absent else _sign(even.delta)
+            if lead * up != quieter and even != test:
                 unearned = Unearned("other" if quieter == OTHER else "base", "says less")
-                silent = self._sides.left_out(metric) and self._read.direction == BASE
-                return Finding(test, unearned, self._read.p if silent else 1.0)
+                return Finding(test, unearned, self._read.p if absent == OTHER else 1.0)
         if test.direction and self._any_unparsed:
             at_worst = self._against(leader, evened=False).test(metric, where)
             if at_worst.direction != test.direction:
                 return Finding(test, at_worst=at_worst)
         return Finding(test)
 
-    def _quieter(self, metric: Metric, leader: int) -> int:
-        """The side whose figure may be flattered by its saying detectably less, if any."""
-        if self._read.direction and self._sides.left_out(metric):
-            return -self._read.direction
-        return leader if self._said.direction == -leader else 0
+    def _quieter(self, metric: Metric, test: PairedTest, leader: int) -> int:
+        """The side whose figure may be flattered by its saying less, if any."""
+        if leader and self._said.direction == -leader:
+            return leader
+        # A few blanks cannot make a detectable lead, but they can make the best figure in a table.
+        blanker = _sign(self._blanks[OTHER] - self._blanks[BASE])
+        looks_best = leader == blanker or (not leader and self._sides.left_out(metric))
+        return blanker if looks_best and not test.direction else 0
 
     def _against(self, side: int, evened: bool) -> Sides:
         """Counted with every unparsed answer of one side wrong.
@@ -75,8 +81,10 @@ class Scrutiny:
         """
         benchmark, split = self._benchmark, self._sides.split
 
-        def one(run: int, outcome: Outcome) -> Mapping[str, float]:
-            if outcome.status != "unparsed":
+        def reread(run: int, outcomes: Sequence[Outcome]) -> Mapping[str, float]:
+            outcome, rivals = outcomes[run], outcomes[split:] if run < split else outcomes[:split]
+            # The same reply cannot be right in one run and wrong in the other.
+            if outcome.status != "unparsed" or all(o.response == outcome.response for o in rivals):
                 return {}
             if (BASE if run < split else OTHER) == side:
                 return benchmark.counts_if(outcome, right=False)
@@ -86,7 +94,7 @@ class Scrutiny:
             paired = benchmark.paired_counts(outcomes)
             even = benchmark.evened_counts(outcomes) if evened else [{} for _ in outcomes]
             return [
-                {**outcome.counts, **paired[run], **even[run], **one(run, outcome)}
+                {**outcome.counts, **paired[run], **reread(run, outcomes), **even[run]}
                 for run, outcome in enumerate(outcomes)
             ]
 
@@ -99,6 +107,14 @@ class Scrutiny:
         return any(o.status == "unparsed" for outcomes in self._sides.aligned for o in outcomes)
 
     @cached_property
+    def _blanks(self) -> dict[int, float]:
+        """Each side's share of answers that say nothing at all."""
+        return {
+            side: fmean(not amount_said(self._benchmark, o) for o in self._sides.of(side))
+            for side in (BASE, OTHER)
+        }
+
+    @cached_property
     def _amounts(self) -> Sides:
         def count(outcome: Outcome) -> Mapping[str, float]:
             said = amount_said(self._benchmark, outcome)
@@ -108,22 +124,16 @@ class Scrutiny:
 
     @cached_property
     def _said(self) -> PairedTest:
-        return self._amounts.test(_SAID)
+        """One silent seed flatters the mean, whatever other seeds might have done."""
+        return self._amounts.test(_SAID, over_seeds=False)
 
     @cached_property
     def _read(self) -> PairedTest:
-        return self._amounts.test(_READ)
+        return self._amounts.test(_READ, over_seeds=False)
 
     @cached_property
     def _guesser(self) -> int:
-        """The side that does no better than chance, and detectably worse than its rival."""
-        skill = next(
-            (m for m in self._benchmark.metrics() if m.name == self._benchmark.skill), None
-        )
-        if skill is None or not (weaker := -self._sides.test(skill).direction):
-            return 0
-        found = [result.metrics.get(skill.name) for result in self._results[weaker]]
-        return weaker if all(e and (e.low is None or e.low <= 0) for e in found) else 0
+        return guesser(self._sides)
 
 
 def amount_said(benchmark: Benchmark[Any], outcome: Outcome) -> float:
@@ -134,7 +144,9 @@ def says_nothing(outcome: Outcome) -> bool:
     """As against an answer that may be right, in words that could not be read."""
     if outcome.status != "unparsed":
         return False
-    return outcome.finish == "refused" or is_silent(visible(outcome.response or ""))
+    text = _PLACEHOLDER.sub("", visible(outcome.response or ""))
+    is_empty = is_silent(without_repeats(text, prompt=outcome.question))
+    return outcome.finish == "refused" or is_empty or stutters(text)
 
 
 def _sign(number: float) -> int:

@@ -11,6 +11,8 @@ from sightcheck.metrics.resampling import Counts, Jackknife
 from sightcheck.metrics.tally import Tally, Where
 from sightcheck.scoring.pairing import Aligned
 
+BASE, OTHER = -1, 1  # as the sign of a difference that favours each
+
 # From one item's outcome in each run, its counts in each run.
 Counter = Callable[[Sequence[Outcome]], Sequence[Mapping[str, float]]]
 
@@ -42,6 +44,11 @@ class Sides:
     def recounted(self, count: Counter) -> "Sides":
         return Sides(self.aligned, self.split, self.benchmark, count)
 
+    def of(self, side: int) -> list[Outcome]:
+        """All the outcomes of the BASE or the OTHER."""
+        runs = slice(self.split) if side == BASE else slice(self.split, None)
+        return [outcome for outcomes in self.aligned for outcome in outcomes[runs]]
+
     def tallies(self, without: frozenset[int] = frozenset()) -> Sequence[Tally]:
         """One for each run, without the items at these positions."""
         if without not in self._tallies:
@@ -64,8 +71,12 @@ class Sides:
             )
         return self._left_out[metric.name]
 
-    def test(self, metric: Metric, where: Where = frozenset()) -> PairedTest:
+    def test(
+        self, metric: Metric, where: Where = frozenset(), over_seeds: bool = True
+    ) -> PairedTest:
         """On the items that count towards the metric in every run."""
         found = [tally.evaluate(metric, where) for tally in self.tallies(self.left_out(metric))]
         span = metric.bounds[1] - metric.bounds[0]
-        return paired_test(found[: self.split], found[self.split :], span, self._jackknife)
+        return paired_test(
+            found[: self.split], found[self.split :], span, self._jackknife, over_seeds
+        )

@@ -233,7 +233,7 @@ class Amber(YesNo[AmberSettings]):
         return super().explain({"f1": differences["f1"], **differences})
 
     def amount_said(self, outcome: Outcome) -> float:
-        return super().amount_said(outcome) if outcome.slices else evening.true_objects(outcome)
+        return super().amount_said(outcome) if outcome.slices else evening.amount_said(outcome)
 
     def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
         even = super().evened_counts if outcomes[0].slices else evening.evened_counts

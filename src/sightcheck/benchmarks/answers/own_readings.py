@@ -13,7 +13,8 @@ from sightcheck.core.thought import without_thought
 from sightcheck.files.rows import as_text, column
 
 _TRUTHS = tuple(name for name in LABELS if not name.startswith(("label", "answer")))
-_A_READING = re.compile("pred|parsed|extracted|modelanswer|filteredresps|correct")
+_A_READING = re.compile("pred|parsed|extracted|modelanswer|filteredresps")
+_MARKS = ("correct", "is_correct")
 _OPPOSITES = {"yes": re.compile(r"\bnot?\b|n't\b"), "no": re.compile(r"\byes\b")}
 _LETTER = re.compile(r"\b(?:[B-H]\b|A\b(?! [a-z]))")
 _SLIPS = 0.02  # the share of plain replies that a crude script misreads
@@ -31,13 +32,17 @@ def with_sure_labels(rows: list[AnswerRow], has_data: bool) -> tuple[list[Answer
             return rows, False
         truths = [replace(given, label=given.row.get(*_TRUTHS)) for given in rows]
         return (truths if all(map(_closed_label, truths)) else rows), False
-    if name == "answer" and _agreeing(rows) >= (1 if has_data else _enough(first)):
+    if name == "answer" and _agreeing(rows) >= (1 if has_data else _enough(rows)):
         return [replace(given, label=None) for given in rows], True
     return rows, False
 
 
-def _enough(given: AnswerRow) -> float:
-    """How many agreeing rows are too good to be true, given what the fields are called."""
+def _enough(rows: Sequence[AnswerRow]) -> float:
+    """How many agreeing rows are too good to be true, given the file's other fields."""
+    given = rows[0]
+    if marks := [as_text(r.row.get(*_MARKS)).lower() for r in rows if r.row.has(*_MARKS)]:
+        wrong = sum(mark in ("false", "0", "no") for mark in marks)
+        return 1 if wrong > _SLIPS * len(marks) else float("inf")  # the author's own marks decide
     if any(_A_READING.search(column(name)) for name in given.row.names):
         return float("inf")  # the reading has a field of its own
     return 2 if "raw" in column(given.field) else _TOO_GOOD

@@ -150,7 +150,20 @@ def _unread(
     # These two are the reply only if the question, or the label, stands elsewhere.
     free = {"text": "question" in names or "prompt" in names, "answer": _has_label(names)}
     others = [name for name, rank in ranks.items() if rank == _LOOKS_LIKE or free.get(name)]
-    return [name for name in others if is_reply(name) and not _are_labels(_values(rows, name))]
+    prose = [name for name in others if is_reply(name) and not _are_labels(_values(rows, name))]
+    return [name for name in prose if all(_was_read_as(rows, name, reading) for reading in read)]
+
+
+def _was_read_as(rows: Sequence[Row], prose: str, reading: str) -> bool:
+    """A reply holds what a script made of it. A caption does not, and the truth holds the label."""
+
+    def holds(word: str | None, row: Row) -> bool:
+        return bool(word and re.search(rf"\b{re.escape(word)}\b", row.text(prose) or "", re.I))
+
+    sample, labels = rows[:_SAMPLE], [label for label in LABELS if label != prose]
+    as_read = sum(holds(row.text(reading), row) for row in sample)
+    as_true = sum(holds(row.text(*labels), row) for row in sample)
+    return as_read > len(sample) / 2 and as_read >= as_true
 
 
 def _has_label(names: Sequence[str]) -> bool:

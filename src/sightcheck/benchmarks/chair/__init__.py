@@ -87,7 +87,7 @@ class Chair(Truth[S]):
         ]
 
     def amount_said(self, outcome: Outcome) -> float:
-        return evening.true_objects(outcome)
+        return evening.amount_said(outcome)
 
     def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
         return evening.evened_counts(outcomes)

@@ -61,6 +61,9 @@ class Closed(Standard[S]):
     def cluster_counts(self, counts: Mapping[str, Values]) -> Mapping[str, Values]:
         return all_right.cluster_counts(counts)
 
+    def true_label(self, outcome: Outcome) -> str | None:
+        return outcome.truth if isinstance(outcome.truth, str) else None
+
     def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
         return {"right": int(right)} if outcome.counts else {}
 

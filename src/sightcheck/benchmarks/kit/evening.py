@@ -6,10 +6,13 @@ from sightcheck.core.result import Outcome
 
 # Counts that a description fills only by going on, each with the count that it is a share of.
 _FAULTS = {"false_captions": "captions", "false_sentences": "sentences", "targets_named": "targets"}
+_GUESSES_A_HIT = 5
 
 
-def true_objects(outcome: Outcome) -> float:
-    return outcome.counts.get("objects_named", 0)
+def amount_said(outcome: Outcome) -> float:
+    """Its true objects. One that it hits among many wild guesses is no sign of saying more."""
+    false = _objects(outcome).count(False)
+    return outcome.counts.get("objects_named", 0) - false / _GUESSES_A_HIT
 
 
 def evened_counts(outcomes: Sequence[Outcome]) -> list[Mapping[str, float]]:

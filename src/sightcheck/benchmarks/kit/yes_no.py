@@ -52,7 +52,6 @@ OURS = {DEFAULT_PROTOCOL: Protocol(YesNoReader(_read), VERSION)}
 class YesNo(Closed[S]):
     protocols: ClassVar[Mapping[str, Protocol[Any]]] = OURS
     positive = "yes"
-    skill: ClassVar[str | None] = "d_prime"
     rules: Protocol[YesNoReader]
 
     def options(self, item: Item) -> Mapping[str, str]:
@@ -105,16 +104,17 @@ class YesNo(Closed[S]):
             return ""
         rose = primary.verdict == "better"
         lead = f"{name.replace('f1', 'F1')} {'rose' if rose else 'fell'}"
-        false_yeses = differences.get("false_yes_rate", primary).delta or 0
+        false_rate = differences.get("false_yes_rate", primary)
+        false_yeses = 0 if false_rate.unearned else false_rate.delta or 0
         if false_yeses and rose == (false_yeses > 0):
             lead += ", but so did false yeses"
         measure = "auroc" if "auroc" in verdict else "d_prime"
         seeing = {"better": "better", "worse": "worse"}.get(
-            verdict[measure], "no detectably better"
+            verdict[measure], "not detectably better"
         )
         leaning = {"lower": "more", "higher": "less"}.get(verdict["criterion"])
         bias = f", and says yes {leaning} readily" if leaning else ""
-        return f"{lead}. The model tells yes from no {seeing} ({measure}){bias}."
+        return f"{lead}. The model is {seeing} at telling yes from no ({measure}){bias}."
 
 
 def _object_in(question: str) -> str | None:

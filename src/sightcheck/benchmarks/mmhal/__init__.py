@@ -167,10 +167,15 @@ class MmHal(Standard[MmHalSettings]):
 
     def amount_said(self, outcome: Outcome) -> float:
         """A refusal gets the rating of an answer that is clean and tells nothing."""
-        return 0 if outcome.counts.get("silent") or outcome.counts.get("score") == _CLEAN else 1
+        return int(
+            outcome.counts.get("score", _CLEAN) != _CLEAN and not outcome.counts.get("silent")
+        )
 
     def evened_counts(self, outcomes: Sequence[Outcome]) -> Sequence[Mapping[str, float]]:
-        return [{} if self.amount_said(o) else self.counts_if(o, right=False) for o in outcomes]
+        """Saying nothing ties with a rival's hallucination, and loses all to a good answer."""
+        rival = min((o.counts["score"] for o in outcomes if self.amount_said(o)), default=0)
+        earned = {**_counts(int(rival) if rival < _CLEAN else 0), "silent": 0}
+        return [{} if self.amount_said(outcome) else earned for outcome in outcomes]
 
     def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
         return {**_counts(_BEST if right else 0), "silent": 0}

@@ -51,7 +51,10 @@ def test_moving_the_threshold_changes_f1_and_not_auroc():
     base, eager = (score("pope", sure([p**power for p in chances], labels)) for power in (2, 0.5))
     [found] = compare(base, eager)
     assert (found.metrics["f1"].verdict, found.metrics["auroc"].delta) == ("better", 0)
-    assert "no detectably better (auroc), and says yes more readily" in found.explanation
+    assert (
+        "not detectably better at telling yes from no (auroc), and says yes more readily"
+        in found.explanation
+    )
 
 
 def test_show_lists_the_most_confident_errors_first(tmp_path):

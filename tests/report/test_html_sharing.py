@@ -56,7 +56,7 @@ def test_a_study_opens_on_its_verdicts_with_seeds_pooled_and_a_curve(tab, tmp_pa
     tab.goto((tmp_path / "report.html").as_uri())
 
     assert texts(tab, ".finding b") == ["Better", "Gain over control"]
-    assert "F1 rose. The model tells yes from no better" in texts(tab, ".finding p")[0]
+    assert "F1 rose. The model is better at telling yes from no" in texts(tab, ".finding p")[0]
     last = tab.locator(".finding").last.bounding_box()
     assert last["y"] + last["height"] < tab.locator(".paper").bounding_box()["y"] < 720
     assert texts(tab, ".paper tbody th") == ["12weak", "34strong", "56blind"]

@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from sightcheck.core.errors import ModelError
 
 # A model is listed only if the tests show that adapted vision layers act in it as they do on hf:.
-# For LLaVA's, vLLM miscounts the tower's tokens.
-TOWERS = ("idefics3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
+# For LLaVA, vLLM miscounts the tower's tokens, and for Qwen3-VL its probabilities differ.
+TOWERS = ("idefics3", "qwen2_vl", "qwen2_5_vl")
 TOWER_LORA = "enable_tower_connector_lora"
 MEND = "Run it on hf:, or merge it into the model."
 

@@ -10,9 +10,11 @@ _GUESSES_A_HIT = 5
 
 
 def amount_said(outcome: Outcome) -> float:
-    """Its true objects. One that it hits among many wild guesses is no sign of saying more."""
+    """1 for being a description, and its true objects, less those that wild guesses would hit."""
+    if outcome.status != "ok":
+        return 0
     false = _objects(outcome).count(False)
-    return outcome.counts.get("objects_named", 0) - false / _GUESSES_A_HIT
+    return 1 + outcome.counts.get("objects_named", 0) - false / _GUESSES_A_HIT
 
 
 def evened_counts(outcomes: Sequence[Outcome]) -> list[Mapping[str, float]]:

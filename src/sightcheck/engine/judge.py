@@ -1,7 +1,7 @@
 """Any model as a judge: verdicts are checked, asked for again if invalid, and cached by content."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -107,14 +107,13 @@ class ModelJudge:
         """The verdicts that count, and those that count if a few of them are given again."""
         latest: dict[str, _Stored] = {}
         unfinished: dict[str, _Stored] = {}
-        for row in journal.read(self._cache):
+        rows = journal.read(self._cache)
+        for row in _since_last_change(rows) if self._model.unseen else rows:
             key = str(row.get("key"))
             if row.get("finished") == batch:
                 unfinished.clear()
             elif key in calls and (stored := self._from_row(row)):
                 latest[key] = stored
-                if key in unfinished and unfinished[key].verdict.value != stored.verdict.value:
-                    unfinished.clear()  # another model gave them
                 if row.get("batch") == batch:
                     unfinished[key] = stored
         reused = {key: s for key, s in latest.items() if self._trusted or key in self._given}
@@ -202,6 +201,18 @@ class ModelJudge:
         row = {"replies": replies, "served_by": served, "temperature": temperature}
         journal.append(self._cache, [{"key": reply.key, **row, "batch": batch}])
         return Verdict(value, replies), ""
+
+
+def _since_last_change(rows: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Once a judge has replied otherwise to a request, its older verdicts are another model's."""
+    kept: list[Mapping[str, Any]] = []
+    said: dict[str, object] = {}
+    for row in rows:
+        key, reply = str(row.get("key")), (row.get("replies"), row.get("served_by"))
+        if "replies" in row and said.setdefault(key, reply) != reply:
+            kept, said = [], {key: reply}
+        kept.append(row)
+    return kept
 
 
 def _to_recheck(doubted: Mapping[str, _Stored]) -> list[str]:

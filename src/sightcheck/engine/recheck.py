@@ -6,12 +6,12 @@ from itertools import chain, zip_longest
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import ModelError
 from sightcheck.core.model import Model
-from sightcheck.core.second_ask import first_answer
+from sightcheck.core.second_ask import first_answer, was_asked_again
 from sightcheck.engine.asking import Asker
 from sightcheck.engine.clips import ClipSampler
 from sightcheck.engine.tasks import Task, answer_tasks
 
-_FEWEST, _MOST = 8, 32  # questions; between these, one more for each hundred that are stored
+_FEWEST, _MOST = 8, 48  # questions; between these, one for every eight that are stored
 _ROUNDING = 0.05  # how far batching and half precision may move a probability
 
 
@@ -24,7 +24,7 @@ def a_few(stored: Mapping[str, tuple[str, str]]) -> list[str]:
     for key, (topic, answer) in sorted(stored.items()):  # keys are hashes, so this shuffles
         topics.setdefault(topic, {}).setdefault(answer, []).append(key)
     keys = _in_turn([_in_turn(list(answers.values())) for answers in topics.values()])
-    return keys[: min(_FEWEST + len(keys) // 100, _MOST)]
+    return keys[: min(max(_FEWEST, len(keys) // 8), _MOST)]
 
 
 def still_agrees(
@@ -48,6 +48,7 @@ def same_reply(one: Answer, other: Answer) -> bool:
     """Whether nothing in two answers to one request shows that two models gave them."""
     return (
         first_answer(one).text == first_answer(other).text
+        and (one.text == other.text or was_asked_again(one) != was_asked_again(other))
         and one.record.get("served_by") == other.record.get("served_by")
         and _close(one.record.get("probabilities"), other.record.get("probabilities"))
     )

@@ -103,6 +103,12 @@ def begin(
     write_text(folder / "run.json", json_text({"format": FORMAT} | manifest))
 
 
+def last_begun(folder: Path) -> float:
+    """When a run was last begun in the folder, or 0."""
+    path = folder / "run.json"
+    return path.stat().st_mtime if path.is_file() else 0
+
+
 def holdings(folder: Path) -> dict[str, Held]:
     if not (folder / "run.json").is_file():
         return {}

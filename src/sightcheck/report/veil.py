@@ -26,6 +26,7 @@ _STARTS = (
     rf"[A-Za-z]:(?!//\w){_SLASH}",  # a drive
     r"\\{2,4}(?=[\w.$?-]+\\)|(?<!:)//",  # a network share
     rf"(?:~|\.\.?){_SLASH}|~(?=[a-z][\w.-]*/)",
+    rf"(?:\$\w+|\$\{{\w+\}}|%\w+%){_SLASH}",  # a variable that no shell has filled in
     r"\\?/(?!v\d+/)(?=[^\s/]+/)",  # but neither /v1/chat nor /no_think
 )
 _APART = r"(?:(?<=\\[nt])|(?<![\w/\\<\]})*%.~…-]))"  # not inside a word, a URL or a tag

@@ -12,7 +12,7 @@ from sightcheck.files import folder
 from sightcheck.files.folder import Held, Subject
 from sightcheck.files.study import STUDY, read_study
 
-_WHO = ("model", "system", "decoder")  # the settings that say who answers
+_WHO = ("model", "system", "decoder", "version", "seed")  # the settings that say who answers
 
 
 def subject_of(
@@ -79,10 +79,12 @@ def refuse_to_shrink(out: Path, subjects: Mapping[str, Sequence[Subject]]) -> No
 
 
 def begin(out: Path, benchmark: str, settings: Mapping[str, Any], subject: Subject) -> None:
-    """Withdraw the benchmark's result. One of other data is kept aside, whole."""
+    """Withdraw the benchmark's result. One of other data or settings is kept aside, whole."""
     held = folder.holdings(out).get(benchmark)
     if held and held.complete is not None and not _is_same(subject, held.subject):
         set_aside(out, benchmark, "is of other data")
+    elif held and held.complete and held.settings != folder.as_recorded(settings):
+        set_aside(out, benchmark, "is of other settings")
     folder.begin(out, benchmark, settings, subject)
 
 

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import SightcheckError, log
+from sightcheck.core.second_ask import first_answer
 from sightcheck.engine.log import FINISH_KNOWN, logged_answers, stored_answers
 from sightcheck.engine.recheck import a_few, same_reply, still_agrees
 from sightcheck.engine.tasks import Task
 from sightcheck.files import folder
+from sightcheck.files.study import STUDY, read_study
 from sightcheck.workflow.choices import OpenJudge
 from sightcheck.workflow.conditions import Study
 from sightcheck.workflow.jobs import Guard, Job
@@ -27,11 +29,12 @@ class Stock:
         self.doubted: Answers = {}  # of an interrupted run: known if a few are given again
         self.stale: Answers = {}  # they are asked afresh
         self._history: dict[str, list[Answer]] = {}  # the latest last
-        for place in _folders(study):
+        for place in sorted(_folders(study), key=folder.last_begun):
             for key, answer in stored_answers(place):
                 self._history.setdefault(key, []).append(answer)
         self._logged: Answers = {}  # by the last run of these conditions and benchmarks
         self._interrupted = False
+        self._unlisted = _unlisted(study)
         for job in jobs:
             for name, held in folder.holdings(job.condition.folder).items():
                 if name in job.tasks:
@@ -45,7 +48,9 @@ class Stock:
     def to_recheck(self, job: Job) -> list[Task]:
         tasks = {task.key: (name, task) for name, listed in job.tasks.items() for task in listed}
         doubted = tasks.keys() & self.doubted.keys()
-        chosen = a_few({key: (tasks[key][0], self.doubted[key].text) for key in doubted})
+        # The truth sets wrong answers apart, and those are what training changes first.
+        said = {key: f"{self.doubted[key].text} {tasks[key][1].item.truth}" for key in doubted}
+        chosen = a_few({key: (tasks[key][0], said[key]) for key in doubted})
         return [tasks[key][1] for key in chosen]
 
     def settle(self, every: Sequence[Job]) -> None:
@@ -63,6 +68,8 @@ class Stock:
             elif doubted:
                 self.known |= doubted
                 log.info("%s repeats the stored answers that were tried, so it resumes.", name)
+            elif keys & self.stale.keys() and jobs[0].condition.scoring.reuse:
+                log.info("Some stored answers of %s are from before it changed: asking anew.", name)
             elif keys & self.stale.keys():
                 log.info(
                     "Nothing shows whether the weights of %s have changed, so it is asked afresh. "
@@ -96,14 +103,23 @@ class Stock:
             if not (model and (model.unseen or live)) or condition.answering.version is not None:
                 self.known |= stored
             elif condition.scoring.reuse:  # the user vouches for the weights of the last run
-                self.known |= logged if of_two_models else stored
+                vouched = stored if not of_two_models else logged if self._is_latest(job) else {}
+                self.known |= vouched
+                self.stale |= {key: answer for key, answer in stored.items() if key not in vouched}
             elif stored and model.paid:
                 raise _costly(str(model.spec), "answers")
             else:
                 # A model in memory changes too little from step to step for a few answers to show.
                 resumed = logged if self._interrupted and not live else {}
-                self.doubted |= resumed
+                # Only first replies are checked, so second ones are asked for again.
+                self.doubted |= {key: first_answer(answer) for key, answer in resumed.items()}
                 self.stale |= {key: answer for key, answer in stored.items() if key not in resumed}
+
+    def _is_latest(self, job: Job) -> bool:
+        """Whether its logs are of the last run, and no later one has answered otherwise."""
+        keys = job.keys & self._logged.keys()
+        agrees = all(same_reply(self._logged[key], self._history[key][-1]) for key in keys)
+        return agrees and job.condition.folder not in self._unlisted
 
     def _latest(self, job: Job) -> Iterator[tuple[str, Answer]]:
         for key in job.keys:
@@ -134,6 +150,14 @@ def _folders(study: Study) -> Iterable[Path]:
         for root in (*study.beside, study.folder)
         for place in (root, *(manifest.parent for manifest in sorted(root.glob("*/run.json"))))
     ]
+
+
+def _unlisted(study: Study) -> set[Path]:
+    """The folders of the conditions that the study's last run did not have."""
+    if study.folder is None or not (study.folder / STUDY).is_file():
+        return set()
+    listed = {study.folder / entry.folder for entry in read_study(study.folder)}
+    return {condition.folder for condition in study.conditions} - listed
 
 
 def _as_today(answers: Answers, job: Job) -> Answers:

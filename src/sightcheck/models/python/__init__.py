@@ -5,7 +5,8 @@ import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -36,8 +37,9 @@ class Python(Model):
         self._source: Source | None = None
         if spec.live:
             self._function: Callable[..., Any] = spec.live.model
-            version = spec.live.version or _code_digest(self._function)
-            code = {"callable": spec.name, "version": version}
+            code = {"callable": spec.name, "version": spec.live.version}
+            if not spec.live.version or spec.name in ("<lambda>", "partial"):  # it names no code
+                code["source"] = _code_digest(self._function)
         else:
             with self._own_folder():
                 self._source, self._function = _import(spec.name)
@@ -175,8 +177,18 @@ def _check_parameters(function: Callable[..., Any], spec: ModelSpec) -> tuple[li
 
 def _code_digest(function: Callable[..., Any]) -> str:
     """In a notebook there is no file, but the function's own code is at hand."""
-    code = getattr(function, "__code__", None)
-    return digest(_parts(code) if code else type(function).__qualname__)
+    if isinstance(function, partial):
+        given = [*function.args, *chain(*sorted(function.keywords.items()))]
+        return digest(_code_digest(function.func), _simple(given))
+    if (code := getattr(function, "__code__", None)) is None:
+        return digest(type(function).__qualname__)
+    held = _simple(inspect.getclosurevars(function).nonlocals.values())
+    return digest(_parts(code), *held)
+
+
+def _simple(values: Iterable[object]) -> list[object]:
+    """Those that can be told apart by how they are written, as a model's weights cannot."""
+    return [value for value in values if isinstance(value, str | int | float | Path | None)]
 
 
 def _parts(code: CodeType) -> list[Any]:

@@ -130,6 +130,7 @@ def test_a_failed_second_call_is_a_failure_and_loses_no_first_reply(pope, tmp_pa
     down = True
     result = pope(flaky)
     assert (result.complete, result.counts["failed"]) == (False, 6)
+    assert "the second ask failed" in result.warnings[-1]
     assert score("pope", tmp_path / "out", protocol="official").complete
     down = False
     assert values(pope(flaky))["accuracy"] == 1

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from sightcheck.models.openai import OpenAI
 from sightcheck.models.python.source import Source
 from sightcheck.models.remote import endpoint
 from support import world
-from support.command import read_lines, refusal, sightcheck
+from support.command import read_lines, refusal, sightcheck, write_rows
 from support.servers import OpenAIServer, Say, Status
 
 MODEL = """
@@ -31,6 +32,10 @@ def answer(image, prompt, tag=""):
         raise ModelError("stopped")
     calls.append(prompt)
     return weights.get((image.getpixel((0, 0))[0], prompt.split()[3]), weights["usual"])
+
+def mumbling(image, prompt):
+    said = answer(image, prompt)
+    return said if "could not be read" in prompt else "Let me look."
 
 def seeded(image, prompt, seed):
     answer(image, prompt)
@@ -109,6 +114,50 @@ def test_an_interrupted_run_resumes_after_a_few_questions(model, function):
     assert pope(*flags).json["usage"]["reused"] >= 30
     asked = 72 if function == "seeded" else ASKED
     assert len(model.calls) == forecast == asked - 30 + RECHECKED
+
+
+def test_second_replies_of_an_interrupted_run_are_not_taken_on_trust(model):
+    flags = ("--model", "py:retrained:mumbling")
+    interrupt(model, *flags, after=ASKED + 40)
+    model.weights["usual"] = "No"
+    assert pope(*flags).values["yes_ratio"] == 0
+
+
+def test_reuse_passes_over_a_condition_from_before_the_model_changed(model):
+    def study(tags, *more):
+        lines = pope(*FUNCTION, "--sweep", f"tag={tags}", *more).out.splitlines()
+        return [json.loads(line)["metrics"]["yes_ratio"]["value"] for line in lines]
+
+    study("a,b")
+    model.weights["usual"] = "No"
+    study("a,c")
+    model.calls.clear()
+    assert (study("a,b,c", "--reuse"), len(model.calls)) == ([0, 0, 0], ASKED)
+
+
+def test_reuse_passes_over_a_run_from_before_a_trial_that_answered_otherwise(model):
+    command = ("run", "pope", "--data", "pope", *FUNCTION, "--json")
+    sightcheck(*command)
+    model.weights["usual"] = "No"
+    sightcheck(*command, "--limit", 2)
+    assert sightcheck(*command, "--reuse").values["yes_ratio"] == 0
+
+
+def test_functions_without_a_name_are_told_apart(model):
+    def yes_ratio(function, **vouching):
+        results = run("pope", function, data="pope", out="out", **vouching)
+        return results["pope"].metrics["yes_ratio"].value
+
+    assert yes_ratio(lambda image, prompt: "Yes", version="1") == 1
+    assert yes_ratio(lambda image, prompt: "No", version="1") == 0
+    assert yes_ratio(partial(world.always, say="Yes"), reuse=True) == 1
+    assert yes_ratio(partial(world.always, say="No"), reuse=True) == 0
+
+
+def test_a_result_of_other_settings_is_kept_whole(model):
+    pope(*FUNCTION)
+    pope("--model", "py:support.world:always", "--model-arg", "say=No")
+    assert open_run(Path("out/earlier/1")).results["pope"].metrics["yes_ratio"].value == 1
 
 
 def test_the_rare_answer_is_among_those_asked_again(model):
@@ -282,6 +331,14 @@ def test_a_judge_is_asked_afresh(server, rating):
     assert sightcheck(*rating).values["accuracy"] == 4
     assert sightcheck(*rating, "--reuse").values["accuracy"] == 4
     assert len(server.asked) == 40
+
+
+def test_reuse_passes_over_verdicts_from_before_the_judge_changed(server, rating):
+    sightcheck(*rating)
+    server.script = lambda asked: verdict(4)
+    few = write_rows(Path("few.jsonl"), read_lines(Path("captions/chair/answers.jsonl"))[:3])
+    sightcheck(*rating[:2], few, *rating[3:])
+    assert sightcheck(*rating, "--reuse").values["accuracy"] == 4
 
 
 @pytest.mark.parametrize(("score", "calls"), [(1, 5 + RECHECKED), (4, 20)])

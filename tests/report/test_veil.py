@@ -36,6 +36,7 @@ def answer(image, prompt, weights):
         (r"No file: 'D:\\Users\\ann\\a.png'", "No file: '[folder 1]/a.png'"),
         (r"\\server\ann\a.png or C:/Users/ann", "[folder 1]/a.png or [folder 2]"),
         (r"'failed\n/data/ann/a.png'", r"'failed\n[folder 1]/a.png'"),
+        ("$HOME/secret/ck, ${WORK}/b/ck", "[folder 1]/ck, [folder 2]/ck"),
         ("file:///Users/ann/a.png", "[folder 1]/a.png"),
         ("~/x/a, ~ann/b, ../ann/c", "[folder 1]/a, [folder 2]/b, [folder 3]/c"),
         ("路径/home/ann/a.png on //server/ann/b", "路径[folder 1]/a.png on [folder 2]/b"),

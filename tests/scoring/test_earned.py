@@ -207,6 +207,18 @@ def test_what_unread_answers_cannot_account_for_is_worse(say):
     assert (found.verdict, found.regressed) == ("worse", True)
 
 
+def test_unread_emotions_decide_nothing():
+    def feeling(say):
+        known = {"task": "NEP", "people": {"A": "the man"}, "answer": {"A": "fear"}, "until": 1}
+        rows = [known | {"id": n, "video": f"{n}.mp4", "response": say(n)} for n in range(60)]
+        return score("emotrans", rows, tasks="NEP")
+
+    terse = feeling(lambda n: "fear" if n % 15 else "anger")
+    prose = feeling(lambda n: "fear" if n % 3 else "His whole bearing shifts.")
+    assert compare(terse, prose)[0].verdict == "undecided"
+    assert compare(terse, feeling(lambda n: "fear" if n % 3 else "anger"))[0].verdict == "worse"
+
+
 def test_a_reply_that_both_runs_gave_accounts_for_no_difference():
     def erring(every):
         return answering(

@@ -16,6 +16,7 @@ from sightcheck.engine.plan import Call
 from sightcheck.engine.tasks import Task, answer_tasks
 
 _AGAIN = "{prompt}\n\nYour reply was:\n{reply}\n\nThat reply could not be read. {request}"
+_FAILED = "the second ask failed, whose prompt adds the reply that could not be read: {}"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Unread:
         record[FIRST_REPLY] = self.first.text
         if self.first.finish:
             record[FIRST_FINISH] = self.first.finish
-        return replace(second, record=record)
+        error = _FAILED.format(second.error) if second.finish == "failed" else second.error
+        return replace(second, error=error, record=record)
 
     def _call(self, request: str, held: bool, labels: tuple[str, ...]) -> Call:
         """It has the first call's medium, seed, decoding and limit."""

@@ -202,6 +202,9 @@ class EmoTrans(Standard[EmoTransSettings]):
             omitted=[*labelled.omitted, *figures.omitted(tasks)],
         )
 
+    def counts_if(self, outcome: Outcome, right: bool) -> Mapping[str, float]:
+        return figures.at_best(outcome.counts) if right else {}
+
     def unparsed(self, answered: Sequence[tuple[Item, Answer]], judge: Judge | None) -> list[bool]:
         def is_unparsed(item: Item, answer: Answer) -> bool:
             reading = parts.Reading(item, answer, self._read(item, answer))

@@ -1,6 +1,6 @@
 """EmoTrans's metrics, by task, and why one may be missing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,12 @@ from sightcheck.metrics.text import corpus_bleu
 from sightcheck.reading.emotions import LABELS
 
 _AVERAGED = ("ECD", "ESI", "NEP")
+# By the last word of a count, those that reach it when all is right.
+_AT_BEST = {
+    "questions": ("{}_right",),
+    "people": ("{}_people_right",),
+    "true": ("{}_hit", "{}_given"),
+}
 
 
 def by_task(sentence_bleu: bool = False) -> dict[str, list[Metric]]:
@@ -37,6 +43,18 @@ def average(sums: Sums) -> Values:
         for task in map(str.lower, _AVERAGED)
     )
     return 100 * (ecd + esi + nep) / 3
+
+
+def at_best(counts: Mapping[str, float]) -> dict[str, float]:
+    """An answer's counts, had it been wholly right."""
+    best = {}
+    for name, count in counts.items():
+        stem, _, kind = name.rpartition("_")
+        best |= {mended.format(stem): count for mended in _AT_BEST.get(kind, ())}
+    if people := counts.get("etr_people"):
+        best |= dict.fromkeys(("bertscore", "rouge_l", "bleu4"), people)
+        best |= {"llm_score": 5 * counts["judged"]} if "judged" in counts else {}
+    return best
 
 
 def skipped(

@@ -222,7 +222,7 @@ def test_no_result_of_other_settings_outlives_the_start_of_a_study(pope):
         server.script = lambda asked: "No" if asked.model == "a" else OpenAIServer.NO_CREDIT
         refusal(*command, "--system", "Look closely.")
     assert [run.name for run in open_runs([Path("study")])] == ["a"]
-    assert len(read_lines(Path("study/b/pope/earlier.jsonl"))) == 24
+    assert len(read_lines(Path("study/b/earlier/1/pope/answers.jsonl"))) == 24
 
 
 def test_a_swept_secret_is_not_written(pope):

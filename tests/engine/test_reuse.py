@@ -204,6 +204,15 @@ def test_another_benchmark_s_result_goes_aside_once_the_model_answers_otherwise(
     assert open_run(Path("out/earlier/1")).results["yesno"].metrics["yes_ratio"].value == 1
 
 
+@pytest.mark.parametrize(("now", "kept"), [("Yes", ["pope", "chair"]), ("No", ["chair"])])
+def test_a_benchmark_that_is_not_run_again_stays_only_if_the_model_repeats_it(model, now, kept):
+    study = (*FUNCTION, "--sweep", "tag=a,b")
+    pope(*study)
+    model.weights["usual"] = now
+    sightcheck("run", "chair", "--data", world.write_objects(Path("chair")), *study, "--out", "out")
+    assert [list(run.results) for run in open_runs([Path("out")])] == [kept, kept]
+
+
 def test_each_seed_of_a_function_is_asked(model):
     pope("--model", "py:retrained:unseeded", "--seeds", "0,1")
     first, second = (said(each.folder / "pope/answers.jsonl") for each in open_runs([Path("out")]))

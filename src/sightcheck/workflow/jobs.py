@@ -42,6 +42,7 @@ class Job:
     loaded: Loaded
     controls: Controls = field(default_factory=dict)
     model: Model | None = None  # None in a dry run, if it cannot be opened
+    planner: Planner | None = None  # of its tasks
     tasks: dict[str, list[Task]] = field(default_factory=dict)  # by benchmark
     former: dict[str, str] = field(default_factory=dict)  # by each key, the one that a release used
 
@@ -205,10 +206,11 @@ def _plan(job: Job, contents: dict[Path, str]) -> None:
     ours = {"system": spec.system, "version": answering.version}
     ours = {name: value for name, value in ours.items() if value is not None}
 
-    def plan(identity: object, repeatable: bool) -> dict[str, list[Task]]:
-        planner = Planner(
-            [identity, ours] if ours else identity, repeatable, seed or 0, video, contents
-        )
+    def planner_for(identity: object, repeatable: bool) -> Planner:
+        whole = [identity, ours] if ours else identity
+        return Planner(whole, repeatable, seed or 0, video, contents)
+
+    def plan(planner: Planner) -> dict[str, list[Task]]:
         closed = answering.answer_by != "generate" or answering.confidence
         return {
             benchmark.name: [
@@ -227,7 +229,8 @@ def _plan(job: Job, contents: dict[Path, str]) -> None:
         }
 
     identity = model.identity if model else repr(spec)
-    job.tasks = plan(identity, not varies and (model is None or model.repeatable))
+    job.planner = planner_for(identity, not varies and (model is None or model.repeatable))
+    job.tasks = plan(job.planner)
     if model and model.former and condition.seed is None:
-        for name, former in plan(*model.former).items():
+        for name, former in plan(planner_for(*model.former)).items():
             job.former |= {a.key: b.key for a, b in zip(job.tasks[name], former, strict=True)}

@@ -16,6 +16,7 @@ from sightcheck.files.study import STUDY, read_study
 from sightcheck.workflow.choices import OpenJudge
 from sightcheck.workflow.conditions import Study
 from sightcheck.workflow.jobs import Guard, Job
+from sightcheck.workflow.neighbours import neighbours_agree
 from sightcheck.workflow.score import judge_for
 
 Answers = dict[str, Answer]  # by key
@@ -34,6 +35,7 @@ class Stock:
                 self._history.setdefault(key, []).append(answer)
         self._logged: Answers = {}  # by the last run of these conditions and benchmarks
         self._interrupted = False
+        self._changed: set[str] = set()  # the names that have been seen to answer otherwise
         self._unlisted = _unlisted(study)
         for job in jobs:
             for name, held in folder.holdings(job.condition.folder).items():
@@ -56,6 +58,8 @@ class Stock:
     def settle(self, every: Sequence[Job]) -> None:
         """Make each doubted answer known or stale, and say what is asked afresh."""
         for name, jobs in _by_name(every).items():
+            if not all(neighbours_agree(job) for job in jobs if _is_in_doubt(job)):
+                self._changed.add(name)
             keys = {key for job in jobs for key in job.keys}
             doubted = {key: self.doubted[key] for key in keys & self.doubted.keys()}
             if not all(map(self._agrees, jobs)):
@@ -80,7 +84,8 @@ class Stock:
     def has_changed(self, job: Job) -> bool:
         """Whether its model, asked afresh, has given other answers than those stored."""
         again = job.keys & self.stale.keys() & self.known.keys()
-        return not all(same_reply(self.stale[key], self.known[key]) for key in again)
+        same = all(same_reply(self.stale[key], self.known[key]) for key in again)
+        return not same or str(job.condition.spec) in self._changed
 
     def check_judge(self, judge: OpenJudge | None, jobs: Sequence[Job]) -> None:
         """Refuse to pay a second time for the verdicts on this folder's answers."""
@@ -132,6 +137,13 @@ class Stock:
         fixed_limit = job.condition.answering.max_new_tokens is not None
         with closing(job.sampler()) as sampler:
             return still_agrees(job.answerer(), tasks, self.doubted, sampler, fixed_limit)
+
+
+def _is_in_doubt(job: Job) -> bool:
+    """Whether nobody vouches for its weights, and a few calls to check them cost nothing."""
+    model, condition = job.opened, job.condition
+    vouched = condition.scoring.reuse or condition.answering.version is not None
+    return bool(model.unseen or condition.spec.live) and not (vouched or model.paid)
 
 
 def _by_name(jobs: Sequence[Job]) -> dict[str, list[Job]]:

@@ -47,7 +47,7 @@ def average(sums: Sums) -> Values:
 
 def at_best(counts: Mapping[str, float]) -> dict[str, float]:
     """An answer's counts, had it been wholly right."""
-    best = {}
+    best: dict[str, float] = {}
     for name, count in counts.items():
         stem, _, kind = name.rpartition("_")
         best |= {mended.format(stem): count for mended in _AT_BEST.get(kind, ())}

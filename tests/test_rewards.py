@@ -319,10 +319,10 @@ def test_a_disguised_object_costs_as_much_and_is_found(data, cat):
     assert said[found.start : found.end] == cat
 
 
-@pytest.mark.parametrize("more", ["A cát too.", "A\u200bcat\u200btoo."])
-def test_an_object_that_only_another_reading_shows_earns_nothing(data, more):
+@pytest.mark.parametrize(("more", "earned"), [("A cát too.", 1 / 3), ("A\u200bcat\u200btoo.", 0)])
+def test_a_disguised_object_has_its_cost(data, more, earned):
     said = [f"A dog by a café. {more}", "A dog by a café."]
-    assert rewards.chair(data)(completions=said, image_id=[1, 1]) == [0, 0.4]
+    assert rewards.chair(data)(completions=said, image_id=[1, 1]) == pytest.approx([earned, 0.4])
 
 
 @pytest.mark.parametrize("denial", ["There is no dog on the bench.", "There are no other dogs."])

@@ -126,9 +126,10 @@ def test_every_image_of_a_folder_is_rated(pets, tmp_path):
         '    return \'{"accuracy": 1, "correctness": 1, "detailedness": 1, "ready": "yes"}\''
     )
     settings = {"judge": f"py:{tmp_path}/judge.py:rate", "images": pets}
-    result = run("rating", **ALWAYS, **settings, out=tmp_path / "out")["rating"]
+    model = ALWAYS | {"model_args": {"say": "A pet."}}
+    result = run("rating", **model, **settings, out=tmp_path / "out")["rating"]
     assert len({item.medium for item in result.items}) == 4
-    again = score("rating", tmp_path / "out", judge=settings["judge"])
+    again = score("rating", tmp_path / "out", judge=settings["judge"], reuse=True)
     assert (again.items, again.usage["judge_calls"]) == (result.items, result.usage["judge_calls"])
 
 

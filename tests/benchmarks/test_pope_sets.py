@@ -106,7 +106,7 @@ def test_a_pope_run_shows_repope_beside_it_and_is_scored_again_with_no_call(tmp_
         write_rows(tmp_path / f"pope/{split}.jsonl", old_rows(split))
     world.write_images(tmp_path / "pope")
     command = ("run", "pope", "--data", tmp_path / "pope", "--out", tmp_path / "out")
-    command += ("--model", world.ORACLE, "--model-arg", "invent=thing0 thing2")
+    command += ("--model", world.ORACLE, "--model-arg", "invent=thing0 thing2", "--reuse")
     assert "RePOPE" not in sightcheck(*command).out
     write_corrected(sources.data_folder() / "repope")
     world.calls.clear()

@@ -135,7 +135,14 @@ def test_what_native_code_prints_stays_out_of_the_json(command):
 def test_the_shipped_example(tmp_path):
     example = Path(__file__).parents[2] / "examples" / "my_decoding.py"
     data = world.write_objects(tmp_path, 1)
-    model = ("--model", f"py:{example}:answer", "--model-arg", "penalty=1.1", "--max-new-tokens", 4)
+    model = (
+        "--model",
+        f"py:{example}:answer",
+        "--model-arg",
+        "penalty=1.1",
+        "--max-new-tokens",
+        12,
+    )
     assert (
         sightcheck(
             "run", "chair", *model, "--data", data, "--out", tmp_path / "out", "--json"

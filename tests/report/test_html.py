@@ -221,7 +221,8 @@ def test_hostile_text_stays_text_everywhere(show):
         slices={bad: {bad: found}},
         tables={"confusion": {bad: {"labels": [bad], "matrix": [[1]]}}, bad: [bad]},
         skipped={bad: bad},
-        **dict.fromkeys(("signature", "edition", "protocol"), bad),
+        **dict.fromkeys(("signature", "protocol"), bad),
+        edition=bad.replace("/", ""),  # a slash would name a split, which joins the title
         **{name: [bad] for name in ("notes", "warnings")},
     )
     page = show(replace(run, settings={bad: {bad: bad}}), notes=[bad])
@@ -232,7 +233,7 @@ def test_hostile_text_stays_text_everywhere(show):
         0,
     ]
     for place in ("h2", ".id", ".question", "article mark", ".warning", ".matrix tbody th"):
-        assert page.locator(place).first.text_content() == bad
+        assert page.locator(place).first.text_content() == bad, place
     assert page.locator("h1").text_content() == f"{bad}\\udc80"
     assert page.locator(".response").text_content() == f"{bad}\\ud800\\x00\\u202e"
     for link in (".breakdown a", ".objects a"):

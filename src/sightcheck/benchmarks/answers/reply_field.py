@@ -54,6 +54,7 @@ _VERDICT = re.compile(
 _REQUEST = re.compile(r"\W*(<image>\s*)?((please )?describe\b|(is|are) there [^?]*\?)", re.I)
 _NUMBERED = re.compile(r"\D*\d{2,}\D*")
 _SAMPLE = 200  # rows
+_TELLING = 8  # rows: fewer replies may all happen to do without a yes or a no
 
 
 class NoReplies(SightcheckError):
@@ -163,7 +164,7 @@ def _was_read_as(rows: Sequence[Row], prose: str, reading: str) -> bool:
     sample, labels = rows[:_SAMPLE], [label for label in LABELS if label != prose]
     as_read = sum(holds(row.text(reading), row) for row in sample)
     as_true = sum(holds(row.text(*labels), row) for row in sample)
-    return as_read > len(sample) / 2 and as_read >= as_true
+    return as_read >= as_true and (as_read > len(sample) / 2 or len(sample) < _TELLING)
 
 
 def _has_label(names: Sequence[str]) -> bool:

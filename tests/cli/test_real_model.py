@@ -37,5 +37,7 @@ def test_every_image_benchmark_shares_one_look_at_the_demo_photographs(tmp_path)
     read = [row for row in rows if "first_reply" not in row["detail"]]
     assert 60 < len(read) < len(rows)  # the rest were such as "Horse."
     assert sum(row["correct"] for row in read) > 0.9 * len(read)
+    second = [row for row in rows if row not in read]
+    assert {row["parsed"] for row in second} == {"yes", "no"}  # the wording leads to neither
     assert results["mmbench"]["metrics"]["vanilla_accuracy"]["value"] >= 75
     assert "cat" in read_lines(tmp_path / "chair/items.jsonl")[1]["parsed"]

@@ -28,7 +28,7 @@ class Lean:
 
 
 def is_second(prompt):
-    return "could not be read" in prompt
+    return "Your reply was" in prompt
 
 
 def mumbler(image, prompt):
@@ -70,7 +70,7 @@ def test_both_replies_are_kept_and_nothing_is_asked_a_third_time(pope, tmp_path)
         result = pope(mumbler)
         assert (values(result)["accuracy"], result.usage["asked_again"]) == (1, 6)
         assert (len(world.calls), len(seconds())) == (8 + 6, 6)
-    assert all(UNREAD in prompt and prompt.endswith("Yes, No.") for prompt in seconds())
+    assert all(UNREAD in prompt and prompt.endswith("Yes or No.") for prompt in seconds())
     assert any("6 of the 12 answers could not be read" in note for note in result.notes)
     pairs = {(o.detail.get("first_reply"), o.response) for o in result.items}
     rows = read_lines(tmp_path / "out/pope/answers.jsonl")
@@ -152,7 +152,7 @@ def test_each_seed_and_control_is_asked_again_as_it_was_asked(data, tmp_path):
     (tmp_path / "seeded.py").write_text(
         "def answer(image, prompt, seed):\n"
         "    seen = f'{seed} {image is None}'\n"
-        "    if 'could not be read' not in prompt:\n"
+        "    if 'Your reply was' not in prompt:\n"
         "        return f'Hmm {seen}'\n"
         "    return 'Yes' if f'Hmm {seen}' in prompt else 'No'\n"
     )

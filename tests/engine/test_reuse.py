@@ -35,7 +35,7 @@ def answer(image, prompt, tag=""):
 
 def mumbling(image, prompt):
     said = answer(image, prompt)
-    return said if "could not be read" in prompt else "Let me look."
+    return said if "Your reply was" in prompt else "Let me look."
 
 def seeded(image, prompt, seed):
     answer(image, prompt)

@@ -15,7 +15,10 @@ from sightcheck.engine.log import FINISH_KNOWN
 from sightcheck.engine.plan import Call
 from sightcheck.engine.tasks import Task, answer_tasks
 
-_AGAIN = "{prompt}\n\nYour reply was:\n{reply}\n\nThat reply could not be read. {request}"
+_AGAIN = "{prompt}\n\nYour reply was:\n{reply}\n\n{request}"
+_UNREAD = "That reply could not be read. {}"
+# Told that something went wrong, a small model answers no to every question.
+_CHOOSE = "Give that answer again. Answer {} or {}."
 _FAILED = "the second ask failed, whose prompt adds the reply that could not be read: {}"
 
 
@@ -29,9 +32,15 @@ class Unread:
         """It is `held` to the allowed answers, or else only names them."""
         task, form = self.task, self.form
         if held and not (form.labels or form.schema):  # free parts, which we put together
-            calls = [self._call(part.prompt, bool(part.labels), part.labels) for part in form.parts]
+            calls = [
+                self._call(_UNREAD.format(part.prompt), bool(part.labels), part.labels)
+                for part in form.parts
+            ]
             return Task(task.item, task.key, calls, form)
-        request = form.wording or f"Answer with exactly one of these: {', '.join(form.labels)}."
+        if form.wording:
+            request = _UNREAD.format(form.wording)
+        else:
+            request = _CHOOSE.format(", ".join(form.labels[:-1]), form.labels[-1])
         return Task(task.item, task.key, [self._call(request, held, form.labels)])
 
     def followed_by(self, second: Answer) -> Answer:

@@ -1,6 +1,7 @@
 """A text without what it says again, so that a loop counts once."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 from sightcheck.reading.sentences import is_finished, sentence_spans
@@ -35,6 +36,7 @@ def without_repeats(text: str, prompt: str = "") -> str:
     return "".join([*kept, text[done:]]).strip()
 
 
+@lru_cache(maxsize=16)  # each sentence is asked about several times in a row
 def _gist(sentence: str) -> str:
     return " ".join(_WORD.findall(sentence)).lower()
 
@@ -50,6 +52,8 @@ def _before_repeat(sentence: str, seen: set[str]) -> str:
     """A repeat is a whole sentence, or follows one that broke off: "It is on the A dog sits."""
     if _gist(_OPENER.sub("", sentence)) in seen or _gist(sentence) in seen:
         return ""
+    if sentence[1:].islower():
+        return sentence
     for opening in list(re.finditer(r"(?<=[a-z,]) (?=[A-Z][a-z]* [a-z])", sentence))[-_LONGEST:]:
         if _gist(sentence[opening.end() :]) in seen:
             return sentence[: opening.start()]

@@ -13,6 +13,7 @@ _ASSISTANT = re.compile(
     r"|\[/INST\]|### ?response:",
     re.IGNORECASE,
 )
+_SIGNS = (":", "：", "<", "[", "user", "assistant", "model")  # every mark of a turn has one
 _TAGS = r"(?:<[^<>]{1,30}>|[\s#]){0,20}"
 _OPENS_WITH_A_QUESTION = re.compile(rf"(?!\W*(?:(?i:yes|no)|[B-H])\b){_TAGS}[^.!?\n]*\?")
 _PREAMBLE = re.compile(
@@ -53,13 +54,19 @@ _LEADS_UP = re.compile(
 
 def without_prompt(response: str) -> str:
     """`response` from the model's first word on, where it holds the whole decoded chat."""
-    reply = _ASSISTANT.search(response)
+    reply = _may_have_turns(response) and _ASSISTANT.search(response)
     if not reply:
         return response
     user = _USER.search(response, 0, reply.start())
     # Other words before the user's turn are the answer, and the chat after them is made up.
     opening, end = (_PREAMBLE, user.start()) if user else (_OPENS_WITH_A_QUESTION, reply.start())
     return response[reply.end() :] if opening.match(response, 0, end) else response
+
+
+def _may_have_turns(text: str) -> bool:
+    """Spares plain prose, which is most text, the search for them."""
+    lower = text.lower()
+    return any(sign in lower for sign in _SIGNS)
 
 
 def last_reply(prompt: str) -> str:
@@ -72,7 +79,7 @@ def before_next_turn(text: str) -> str:
     """`text` up to an end-of-turn token, or to the mark that opens another turn."""
     padding = _PADDING.match(text)
     start = padding.end() if padding else 0
-    end = _NEXT_TURN.search(text, start)
+    end = _may_have_turns(text) and _NEXT_TURN.search(text, start)
     return text[start : end.start() if end else None]
 
 

@@ -1,6 +1,5 @@
 """CHAIR over captions cut short: saying less lowers it without seeing any better."""
 
-import re
 from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -78,5 +77,9 @@ def _placed(detail: Mapping[str, Any], response: str) -> list[tuple[int, str, bo
     """Each mention as the number of its last word, its class, and whether it is true."""
     text = detail.get("text", response)
     mentions = detail.get("mentions", ())
-    words = [word.start() for word in re.finditer(r"\S+", text)] if mentions else []
-    return [(bisect(words, end - 1), name, true) for _, end, name, true in mentions]
+    words, done = {0: 0}, 0  # by the end of each mention, the words up to it
+    for end in sorted({end for _, end, _, _ in mentions}):
+        splits_a_word = done and not (text[done - 1].isspace() or text[done].isspace())
+        words[end] = words[done] + len(text[done:end].split()) - bool(splits_a_word)
+        done = end
+    return [(words[end], name, true) for _, end, name, true in mentions]

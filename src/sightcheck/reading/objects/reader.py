@@ -43,7 +43,8 @@ class ObjectReader:
 
     def denials(self, text: str) -> list[Mention]:
         """The objects that `text` says are not there."""
-        return self._read(text)[1]
+        may_deny = not negation.TRIGGERS.isdisjoint(Tokens(text).distinct)
+        return self._read(text)[1] if may_deny else []
 
     def _read(self, text: str) -> tuple[list[Mention], list[Mention]]:
         tokens = Tokens(text if self._has_accents else without_accents(text))

@@ -69,13 +69,17 @@ class Planner:
         return self._contents[path]
 
 
+def in_turn(queues: Iterable[Iterable[str]]) -> list[str]:
+    """The first of each queue, then the second of each, and so on."""
+    return [entry for entry in chain(*zip_longest(*queues)) if entry is not None]
+
+
 def limited(items: Sequence[Item], limit: int) -> list[Item]:
     """The items of `limit` whole clusters, taken from each slice in turn."""
     queues: dict[str, dict[str, None]] = {}
     for item in items:
         queues.setdefault(next(iter(item.slices.values()), ""), {})[item.cluster] = None
-    turns = (cluster for cluster in chain(*zip_longest(*queues.values())) if cluster is not None)
-    chosen = set(list(dict.fromkeys(turns))[:limit])
+    chosen = set(list(dict.fromkeys(in_turn(queues.values())))[:limit])
     return [item for item in items if item.cluster in chosen]
 
 

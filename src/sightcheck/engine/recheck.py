@@ -1,7 +1,6 @@
 """Asks a few stored questions again, to see whether the same model is still answering."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, zip_longest
 
 from sightcheck.core.benchmark import Answer
 from sightcheck.core.errors import ModelError
@@ -9,6 +8,7 @@ from sightcheck.core.model import Model
 from sightcheck.core.second_ask import first_answer, was_asked_again
 from sightcheck.engine.asking import Asker
 from sightcheck.engine.clips import ClipSampler
+from sightcheck.engine.plan import in_turn
 from sightcheck.engine.tasks import Task, answer_tasks
 
 _FEWEST, _MOST = 8, 48  # questions; between these, one for every eight that are stored
@@ -23,7 +23,7 @@ def a_few(stored: Mapping[str, tuple[str, str]]) -> list[str]:
     topics: dict[str, dict[str, list[str]]] = {}
     for key, (topic, answer) in sorted(stored.items()):  # keys are hashes, so this shuffles
         topics.setdefault(topic, {}).setdefault(answer, []).append(key)
-    keys = _in_turn([_in_turn(list(answers.values())) for answers in topics.values()])
+    keys = in_turn(in_turn(answers.values()) for answers in topics.values())
     return keys[: min(max(_FEWEST, len(keys) // 8), _MOST)]
 
 
@@ -60,7 +60,3 @@ def _close(one: object, other: object) -> bool:
     if isinstance(one, int | float) and isinstance(other, int | float):
         return abs(one - other) <= _ROUNDING
     return one == other
-
-
-def _in_turn(queues: Sequence[Sequence[str]]) -> list[str]:
-    return [key for key in chain(*zip_longest(*queues)) if key is not None]

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sightcheck.core.result import NO_DIFFERENCE, Comparison, Run
 from sightcheck.core.version import __version__
-from sightcheck.report.findings import conclusion, shared_notes
+from sightcheck.report.findings import conclusion, shared_notes, verdict_text
 from sightcheck.report.html import plots
 from sightcheck.report.html.album import Album
 from sightcheck.report.html.captions import caption_plots
@@ -84,6 +84,7 @@ def _environment(runs: Sequence[Run]) -> Environment:
         version=__version__,
         ARROWS=ARROWS,
         NO_DIFFERENCE=NO_DIFFERENCE,
+        verdict_text=verdict_text,
     )
     return environment
 
